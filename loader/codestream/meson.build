@@ -1,0 +1,5 @@
+codestream_sources = files(
+  'error.c',
+  'gather.c',
+  'input.c',
+)

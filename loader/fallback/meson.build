@@ -1,0 +1,2 @@
+fallback_sources = files(
+)

@@ -1,0 +1,5 @@
+check_dep = dependency('check', include_type: 'system')
+
+subdir('support')
+subdir('unit')
+subdir('integration')
