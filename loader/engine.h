@@ -19,6 +19,7 @@ typedef struct {
 	Htj2kView view;
 	Htj2kRect area; /* Not empty, and inside the page */
 	int threads; /* How many may work on it, the caller included */
+	bool may_fall_back; /* The caller answers HTJ2K_ERROR_DEVICE with the CPU, so count that */
 
 	Htj2kCarry *carry; /* May be NULL */
 	unsigned next_sides; /* Blocks that a window on one of these sides would need are carried */
