@@ -11,5 +11,8 @@ void *htj2k_buffer_take(size_t size, GError **error);
 /* Accepts NULL. */
 void htj2k_buffer_give_back(void *buffer);
 
+/* Returns every idle buffer to the system. */
+void htj2k_buffers_trim(void);
+
 /* Points `pixels` at a pooled buffer that holds the request's area. */
 gboolean htj2k_pixels_allocate(Htj2kPixels *pixels, const Htj2kRequest *request, GError **error);

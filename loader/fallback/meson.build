@@ -1,2 +1,4 @@
 fallback_sources = files(
+  'buffers.c',
+  'workers.c',
 )
