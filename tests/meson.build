@@ -1,5 +1,6 @@
 check_dep = dependency('check', include_type: 'system')
 
 subdir('support')
+subdir('encoder')
 subdir('unit')
 subdir('integration')
