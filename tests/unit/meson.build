@@ -1,5 +1,6 @@
 # Each NAME is test_NAME.c, with what it needs besides the harness and the engines.
 unit_tests = {
+  'encoder': [encoder_dep],
 }
 
 foreach name, needs : unit_tests
