@@ -17,7 +17,10 @@ typedef struct {
 	int layers;
 
 	BlockSamples samples;
-	int plane; /* The lowest that is coded, except for samples that are `refined` by one more */
+	int top_plane; /* The highest with a bit set, or -1 */
+	int8_t unknown[4096]; /* How many low planes of each sample are not coded */
+
+	int plane; /* Of the last HT cleanup pass */
 	bool refined[4096];
 
 	GByteArray *bytes;
@@ -42,6 +45,12 @@ static bool
 now_and_then(const Coder *coder)
 {
 	return up_to(coder, 0, 7) == 0;
+}
+
+static bool
+is_lossless(const Coder *coder)
+{
+	return !coder->style->irreversible && coder->encoder->options.blocks.dropped_planes == 0;
 }
 
 /* Ends a pass whose bytes began at `start`. */
@@ -89,12 +98,11 @@ choose_sets(Coder *coder)
 {
 	const EncoderBlocks *wanted = &coder->encoder->options.blocks;
 	int top = coder->quantiser.planes - 1;
-	bool lossless = !coder->style->irreversible && wanted->dropped_planes == 0;
 	Sets sets = { .passes = up_to(coder, 1, wanted->passes) };
 
 	coder->plane = up_to(coder, 0, wanted->dropped_planes) + (sets.passes > 1);
 	coder->plane = MIN(coder->plane, top);
-	if (coder->plane == 0 || (lossless && !refinement_is_exact(coder, sets.passes))) {
+	if (coder->plane == 0 || (is_lossless(coder) && !refinement_is_exact(coder, sets.passes))) {
 		sets.passes = 1;
 		coder->plane = 0;
 	}
@@ -150,7 +158,22 @@ code_ht(Coder *coder)
 	spread(coder, 0, second_set, 0, second_set < coder->n_passes ? last - 1 : last);
 	spread(coder, second_set, coder->n_passes, coder->passes[second_set - 1].layer + 1, last);
 
+	for (int i = 0; i < coder->samples.width * coder->samples.height; i++)
+		coder->unknown[i] = (int8_t) (coder->plane - coder->refined[i]);
 	return coder->quantiser.planes - 1 - coder->plane - sets.superseded - sets.placeholders;
+}
+
+static int
+code_classic(Coder *coder)
+{
+	int top = MAX(coder->top_plane, 0);
+	int dropped = up_to(coder, 0, 3 * coder->encoder->options.blocks.dropped_planes);
+
+	coder->n_passes = MAX(3 * top + 1 - dropped, 1);
+	classic_passes(&coder->samples, top, coder->style->modes, coder->n_passes, coder->passes,
+		coder->unknown, coder->bytes);
+	spread(coder, 0, coder->n_passes, 0, coder->layers - 1);
+	return coder->quantiser.planes - 1 - top;
 }
 
 static void *
@@ -166,13 +189,20 @@ code_samples(Coder *coder)
 	coder->bytes = g_byte_array_new();
 	coder->n_passes = 0;
 
-	int zero_planes = code_ht(coder);
+	bool is_mixed = coder->style->coder == ENCODER_MIXED;
+	bool is_ht =
+		is_mixed ? g_rand_boolean(coder->encoder->random) : coder->style->coder == ENCODER_HT;
+	int zero_planes = is_ht ? code_ht(coder) : code_classic(coder);
 	const uint8_t *bytes = keep(coder->encoder, g_byte_array_free(coder->bytes, FALSE));
 	CodedBlock *block =
 		keep(coder->encoder, g_malloc(sizeof(CodedBlock) + sizeof(Pass) * coder->n_passes));
 
-	*block =
-		(CodedBlock){ zero_planes, now_and_then(coder) ? up_to(coder, 1, 4) : 0, coder->n_passes };
+	*block = (CodedBlock){ zero_planes, .n_passes = coder->n_passes };
+
+	/* Among mixed blocks, an HT one is known by a length field wider than it needs. */
+	block->least_lblock = is_mixed && is_ht ? 4 : 3;
+	block->spare_length_bits = is_mixed ? is_ht : 3 * now_and_then(coder);
+
 	for (int i = 0; i < block->n_passes; i++) {
 		block->passes[i] = coder->passes[i];
 		block->passes[i].bytes = bytes;
@@ -181,15 +211,13 @@ code_samples(Coder *coder)
 	return block;
 }
 
-/* The region of interest is a pattern, and whatever is too large for the background. Returns
- * whether any index is not 0.
- */
-static bool
+/* The region of interest is a pattern, and whatever is too large for the background. */
+static void
 quantise(Coder *coder, const Plane *band, Box box)
 {
 	int roi_shift = coder->style->roi_shift;
 	int64_t *index = coder->samples.values;
-	bool any = false;
+	uint64_t all = 0;
 
 	FOR_BOX (box, x, y) {
 		double value = *plane_at(band, x, y);
@@ -199,9 +227,9 @@ quantise(Coder *coder, const Plane *band, Box box)
 			magnitude <<= roi_shift;
 		g_assert_cmpint(bit_length(magnitude), <=, coder->quantiser.planes);
 		*index++ = value < 0 ? -magnitude : magnitude;
-		any |= magnitude != 0;
+		all |= magnitude;
 	}
-	return any;
+	coder->top_plane = bit_length(all) - 1;
 }
 
 static double
@@ -209,7 +237,7 @@ dequantise(const Coder *coder, int i)
 {
 	int64_t index = coder->samples.values[i];
 	int roi_shift = coder->style->roi_shift;
-	int unknown = coder->plane - coder->refined[i];
+	int unknown = coder->unknown[i];
 	int64_t magnitude = llabs(index) >> unknown << unknown;
 
 	if (magnitude == 0)
@@ -227,7 +255,11 @@ dequantise(const Coder *coder, int i)
 static const CodedBlock *
 code_picture(Coder *coder, const Plane *band, Box box)
 {
-	bool is_coded = quantise(coder, band, box) || now_and_then(coder);
+	const EncoderBlocks *wanted = &coder->encoder->options.blocks;
+	int lowest = is_lossless(coder) ? 0 : wanted->dropped_planes + (wanted->passes > 1);
+
+	quantise(coder, band, box);
+	bool is_coded = coder->top_plane >= lowest || now_and_then(coder);
 	const CodedBlock *block = is_coded ? code_samples(coder) : NULL;
 	int i = 0;
 
@@ -242,7 +274,8 @@ code_repeated(Coder *coder)
 	Encoder *encoder = coder->encoder;
 	BlockSamples *samples = &coder->samples;
 	int planes = coder->quantiser.planes;
-	void *key = GINT_TO_POINTER((samples->width * 2048 + samples->height) * 64 + planes);
+	int shape = samples->orientation * 2048 + samples->width;
+	void *key = GINT_TO_POINTER((shape * 2048 + samples->height) * 64 + planes);
 	const CodedBlock *block = g_hash_table_lookup(encoder->repeated_blocks, key);
 
 	if (!block) {
@@ -250,6 +283,7 @@ code_repeated(Coder *coder)
 
 		for (int i = 0; i < samples->width * samples->height; i++)
 			samples->values[i] = draw(encoder->random, -largest, largest);
+		coder->top_plane = bit_length(largest) - 1;
 		block = code_samples(coder);
 		g_hash_table_insert(encoder->repeated_blocks, key, (void *) block);
 	}
@@ -268,6 +302,7 @@ block_code(Encoder *encoder, Tile *tile, int component, int band, Box box)
 	coder.layers = style_of(&encoder->options, tile->index, ENCODER_ALL)->layers;
 	coder.samples.width = (int) (box.x1 - box.x0);
 	coder.samples.height = (int) (box.y1 - box.y0);
+	coder.samples.orientation = band_orientation(band);
 	coder.samples.causal = source->style->causal;
 
 	if (encoder->repeated_bits)

@@ -31,11 +31,27 @@ typedef struct {
 	int dx, dy; /* Subsampling; 0 means 1 */
 } EncoderFormat;
 
+typedef enum {
+	ENCODER_HT,
+	ENCODER_CLASSIC,
+	ENCODER_MIXED, /* Each block is one or the other, at random */
+} EncoderCoder;
+
+/* Style bits that only classic blocks obey. Bypass and terminate-all do not go with mixed. */
+enum {
+	ENCODER_BYPASS = 0x01,
+	ENCODER_RESET = 0x02,
+	ENCODER_TERMINATE_ALL = 0x04,
+	ENCODER_SEGMENTATION = 0x20,
+};
+
 /* What COD, QCD and RGN say. */
 typedef struct {
 	int levels;
 	int block_width_log2, block_height_log2; /* 0 means 6 */
 	bool causal;
+	EncoderCoder coder;
+	int modes;
 
 	/* Of the highest resolution; 0 means no precincts. Each lower one has `precinct_taper` less. */
 	int precinct_width_log2, precinct_height_log2, precinct_taper;

@@ -21,7 +21,8 @@ typedef struct {
 } Pass;
 
 typedef struct {
-	int zero_planes, spare_length_bits;
+	int zero_planes;
+	int least_lblock, spare_length_bits; /* Wherever a length is not 0 */
 	int n_passes;
 	Pass passes[];
 } CodedBlock;
@@ -84,7 +85,7 @@ typedef struct Encoder {
 
 /* A block's signed quantisation indices, row after row. */
 typedef struct {
-	int width, height;
+	int width, height, orientation;
 	bool causal;
 	int64_t values[4096];
 } BlockSamples;
@@ -153,6 +154,7 @@ Quantiser style_quantiser(
 	const EncoderOptions *options, const EncoderStyle *style, int component, int band);
 
 /* transform.c */
+int band_orientation(int band);
 Box band_box(const TileComponent *component, int band);
 Plane plane_new(Box box);
 void transform_tile(const Encoder *encoder, Tile *tile);
@@ -161,6 +163,10 @@ void transform_tile(const Encoder *encoder, Tile *tile);
 void ht_cleanup(const BlockSamples *block, int plane, GByteArray *out);
 void ht_sigprop(const BlockSamples *block, int plane, bool is_last, bool *refined, GByteArray *out);
 void ht_magref(const BlockSamples *block, int plane, bool *refined, GByteArray *out);
+
+/* classic_block.c: also says how many planes of each sample stay `unknown`. */
+void classic_passes(const BlockSamples *block, int top_plane, int modes, int n_passes, Pass *passes,
+	int8_t *unknown, GByteArray *out);
 
 /* blocks.c */
 const CodedBlock *block_code(Encoder *encoder, Tile *tile, int component, int band, Box box);

@@ -77,6 +77,7 @@ put_cap(const EncoderOptions *options, GByteArray *out)
 		const EncoderStyle *style = i < 0 ? &options->style : &options->overrides[i].style;
 
 		capabilities |= (style->roi_shift > 0) << 12 | style->irreversible << 5;
+		capabilities |= (style->coder != ENCODER_HT) << 15 | (style->coder == ENCODER_MIXED) << 14;
 		for (int c = 0; c < options->n_components; c++)
 			planes = MAX(planes, style_quantiser(options, style, c, 3).planes);
 	}
@@ -91,6 +92,7 @@ put_cap(const EncoderOptions *options, GByteArray *out)
 static void
 put_coding(const EncoderOptions *options, const EncoderStyle *style, int component, GByteArray *out)
 {
+	static const int coder_bits[] = { 0x40, 0, 0xC0 };
 	bool has_precincts = style->precinct_width_log2 || style->precinct_height_log2;
 	guint start = segment_begin(out, component == ENCODER_ALL ? MARKER_COD : MARKER_COC);
 
@@ -107,7 +109,7 @@ put_coding(const EncoderOptions *options, const EncoderStyle *style, int compone
 	put(out, style->levels, 1);
 	put(out, style->block_width_log2 - 2, 1);
 	put(out, style->block_height_log2 - 2, 1);
-	put(out, 0x40 | style->causal << 3, 1);
+	put(out, coder_bits[style->coder] | style->modes | style->causal << 3, 1);
 	put(out, !style->irreversible, 1);
 	for (int r = 0; has_precincts && r <= style->levels; r++)
 		put(out, style_precinct_log2(style, r, true) << 4 | style_precinct_log2(style, r, false),

@@ -199,7 +199,7 @@ put_lengths(HeaderWriter *writer, const CodedBlock *block, BlockProgress *progre
 	}
 	for (int i = 0; i < n_runs; i++)
 		if (lengths[i])
-			lblock = MAX(lblock,
+			lblock = MAX(MAX(lblock, block->least_lblock),
 				bit_length(lengths[i]) + block->spare_length_bits - (bit_length(counts[i]) - 1));
 
 	for (int i = MAX(progress->lblock, 3); i < lblock; i++)

@@ -1,8 +1,9 @@
 /* Options drawn at random. No expression holds two draws, whose order a compiler could change. */
 #include "tests/encoder/internal.h"
 
-/* What the decoder's 64-bit arithmetic holds, less the most that a depth of 32 can need. */
-#define MAX_ROI_SHIFT (62 - 38)
+/* A depth of 32 can need 37 planes. The decoder holds 62, and a packet 55 of a classic block. */
+#define MAX_ROI_SHIFT (62 - 37)
+#define MAX_CLASSIC_ROI_SHIFT (55 - 37)
 
 static bool
 one_in(GRand *random, int n)
@@ -99,6 +100,10 @@ draw_style(GRand *random, bool may_be_lossy)
 		style.block_height_log2 = draw(random, 2, 12 - style.block_width_log2);
 	}
 	style.causal = one_in(random, 4);
+	style.coder = sometimes(random, 6, ENCODER_MIXED);
+	style.modes = sometimes(random, 2, 63) &
+		(ENCODER_RESET | ENCODER_SEGMENTATION |
+			(style.coder == ENCODER_MIXED ? 0 : ENCODER_BYPASS | ENCODER_TERMINATE_ALL));
 	if (one_in(random, 2)) {
 		style.precinct_width_log2 = draw(random, 2, 7);
 		style.precinct_height_log2 = draw(random, 2, 7);
@@ -109,7 +114,8 @@ draw_style(GRand *random, bool may_be_lossy)
 	style.step_log2 = draw(random, 3, 16);
 	style.derived_steps = one_in(random, 3);
 	style.spare_planes = sometimes(random, 6, 5);
-	style.roi_shift = sometimes(random, 8, MAX_ROI_SHIFT);
+	style.roi_shift =
+		sometimes(random, 8, style.coder == ENCODER_HT ? MAX_ROI_SHIFT : MAX_CLASSIC_ROI_SHIFT);
 	style.progression = draw(random, ENCODER_LRCP, ENCODER_CPRL);
 	style.layers = sometimes(random, 2, 5);
 	return style;

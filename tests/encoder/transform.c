@@ -13,8 +13,8 @@ plane_new(Box box)
 }
 
 /* 0 for LL, 1 for HL, 2 for LH and 3 for HH. */
-static int
-orientation_of(int band)
+int
+band_orientation(int band)
 {
 	return band == 0 ? 0 : (band - 1) % 3 + 1;
 }
@@ -33,7 +33,7 @@ band_box(const TileComponent *component, int band)
 {
 	Box resolution = box_reduce(component->box, component->style->levels - (band + 2) / 3);
 
-	return band == 0 ? resolution : subband_of(resolution, orientation_of(band));
+	return band == 0 ? resolution : subband_of(resolution, band_orientation(band));
 }
 
 /* The samples of a row or a column, whose coordinates start at `origin`. */

@@ -13,12 +13,14 @@ keep_to_openjpeg_style(EncoderStyle *style)
 {
 	style->roi_shift = 0;
 	style->layers = 1;
+	style->coder = style->coder == ENCODER_MIXED ? ENCODER_CLASSIC : style->coder;
+	style->modes = style->coder == ENCODER_HT ? 0 : style->modes;
 	style->spare_planes = 0;
 	style->levels = MIN(style->levels, 6);
 	style->step_log2 = MIN(style->step_log2, 12);
 }
 
-/* OpenJPEG reads one HT set a block, without RGN, into 31 bits. */
+/* OpenJPEG reads one HT set a block, without RGN or mixed blocks, into 31 bits. */
 static EncoderOptions
 options_for_openjpeg(uint32_t seed, bool may_be_lossy)
 {
