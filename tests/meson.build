@@ -3,6 +3,7 @@ have_cpp = add_languages('cpp', required: false, native: false)
 
 subdir('support')
 subdir('encoder')
+subdir('host_kernels')
 subdir('unit')
 subdir('integration')
 subdir('bench')

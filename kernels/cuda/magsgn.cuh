@@ -1,0 +1,273 @@
+/* MagSgn and reconstruction, a warp to a block and a lane to a quad. Within a row of quads every
+ * field's length is known, so their positions are a prefix sum.
+ */
+#pragma once
+
+#include "kernels/cuda/coefficients.cuh"
+
+template <typename Word> struct Quad {
+	Word magnitudes[4]; /* mu at first, then half steps */
+	bool negative[4];
+};
+
+/* What the earlier kernels left for a quad. */
+struct QuadInput {
+	uint32_t record;
+	Vector<uint32_t, 2> group; /* An Htj2kRefinedGroup */
+};
+
+/* The bits from `position` on. */
+template <typename Word>
+DEVICE Word
+bits_at(const uint32_t *words, uint32_t position)
+{
+	const uint32_t *from = words + position / 32;
+	Word bits = funnel_right(load_input(from), load_input(from + 1), position);
+
+	if constexpr (sizeof(Word) == 8)
+		bits |= (Word) bits_at<uint32_t>(words, position + 32) << 32;
+	return bits;
+}
+
+/* Word holds K + 2 bits. */
+template <typename Word, typename Stored> struct MagSgnDecoder {
+	const Block &block;
+	const uint32_t *words;
+	uint32_t n_bits, position = 0;
+	uint32_t max_exponent; /* S + 2 */
+	bool paired;
+
+	/* Exponents of the lower samples of the row of quads above, and of this one, from column -1. */
+	uint8_t *s_above, *s_here;
+
+	/* This lane's evidence for the block's status. */
+	uint32_t outside = 0, largest_exponent = 0;
+	Word all_magnitudes = 0;
+
+	DEVICE
+	MagSgnDecoder(const Block &job, uint32_t stream_bits, uint32_t widest)
+		: block(job), words(job.magsgn_stream()), n_bits(stream_bits),
+		  max_exponent(job.skipped + 2U), paired(stores_pairs<Stored>(job))
+	{
+		uint32_t row_bytes = htj2k_exponent_row_bytes(widest);
+
+		s_above = shared_memory() + (size_t) warp_in_cta() * 2 * row_bytes;
+		s_here = s_above + row_bytes;
+		for (uint32_t i = lane(); i < 2 * row_bytes / 4; i += HTJ2K_LANES)
+			reinterpret_cast<uint32_t *>(s_above)[i] = 0;
+		sync_warp();
+	}
+
+	DEVICE QuadInput
+	load(uint32_t x, uint32_t y) const
+	{
+		uint32_t quads_across = htj2k_runs_across(block.width) * HTJ2K_RUN_QUADS;
+		const auto *groups = reinterpret_cast<const Vector<uint32_t, 2> *>(block.groups());
+		bool exists = x < block.width && y < block.height;
+		QuadInput input = {};
+
+		if (exists)
+			input.record = load_input(block.records<uint16_t>() + (y / 2 * quads_across + x / 2));
+		if (exists && block.passes > 1)
+			input.group = groups[y / 4 * htj2k_count_units(block.width, 4) + x / 4];
+		return input;
+	}
+
+	/* U, cut to what is valid. */
+	DEVICE uint32_t
+	exponent_bound(uint32_t x, uint32_t rho, uint32_t u)
+	{
+		const uint8_t *s_near = s_above + x;
+		uint32_t above = greater<uint32_t>(
+			greater<uint32_t>(s_near[0], s_near[1]), greater<uint32_t>(s_near[2], s_near[3]));
+		uint32_t bound = u + (rho & (rho - 1) ? greater(above, 2U) - 1 : 1);
+
+		largest_exponent = greater(largest_exponent, bound);
+		return lesser(bound, max_exponent);
+	}
+
+	DEVICE Quad<Word>
+	decode_quad(uint32_t x, uint32_t y, uint32_t record)
+	{
+		uint32_t e_k = record >> 4 & 15, e_1 = record & e_k, rho = (record & 15) | e_k;
+		uint32_t bound = exponent_bound(x, rho, record >> 8);
+		uint32_t length = count_ones(rho) * bound - count_ones(e_k), end = prefix_sum(length);
+		uint32_t at = lesser(position + end - length, n_bits);
+		Quad<Word> quad;
+
+		position += shuffle(end, HTJ2K_LANES - 1);
+		outside |= rho & ((x + 1 < block.width ? 0 : 0xC) | (y + 1 < block.height ? 0 : 0xA));
+		UNROLL
+		for (uint32_t i = 0; i < 4; i++) {
+			uint32_t significant = rho >> i & 1, m = significant * bound - (e_k >> i & 1);
+			Word v = low_bits(bits_at<Word>(words, at), m) | (Word) (e_1 >> i & 1) << m;
+
+			at += m;
+			quad.magnitudes[i] = v / 2 + significant;
+			quad.negative[i] = v & 1;
+			all_magnitudes |= quad.magnitudes[i];
+			/* A v of 0 should count as 1, but the predictor does not tell those apart. */
+			if (i % 2)
+				s_here[x + 1 + i / 2] = (uint8_t) bit_length(v);
+		}
+		return quad;
+	}
+
+	DEVICE void
+	reconstruct_cleanup(Quad<Word> &quad, uint32_t plane) const
+	{
+		UNROLL
+		for (Word &magnitude : quad.magnitudes)
+			magnitude = magnitude ? HTJ2K_HALF_STEPS(magnitude, plane) : 0;
+	}
+
+	/* `first` is the place of the quad's first sample in its group. */
+	DEVICE void
+	reconstruct_refined(
+		Quad<Word> &quad, uint32_t plane, Vector<uint32_t, 2> group, uint32_t first) const
+	{
+		UNROLL
+		for (uint32_t i = 0; i < 4; i++) {
+			uint32_t place = first + i / 2 * 4 + i % 2;
+			Word mu = quad.magnitudes[i];
+			/* A mask of samples, under the bits that they take in turn. */
+			uint32_t pass = mu ? group.at[0] : group.at[1];
+			uint32_t bit = pass >> 16 >> count_ones(low_bits(pass, place)) & 1;
+
+			if (mu && block.passes == 2)
+				quad.magnitudes[i] = HTJ2K_HALF_STEPS(mu, plane);
+			else if (pass >> place & 1)
+				quad.magnitudes[i] = HTJ2K_HALF_STEPS(mu ? 2 * mu + bit : 1, plane - 1);
+			if (!mu)
+				quad.negative[i] = bit;
+		}
+	}
+
+	DEVICE void
+	reconstruct(Quad<Word> &quad, uint32_t x, uint32_t y, const QuadInput &input) const
+	{
+		uint32_t plane = block.band_job.planes - 1U - block.skipped;
+
+		if (block.passes == 1)
+			reconstruct_cleanup(quad, plane);
+		else
+			reconstruct_refined(quad, plane, input.group, x % 4 * 4 + y % 4);
+		if (block.band_job.roi_shift) {
+			UNROLL
+			for (Word &magnitude : quad.magnitudes)
+				magnitude = (Word) htj2k_undo_roi(magnitude, block.band_job.roi_shift);
+		}
+	}
+
+	DEVICE void
+	store(const Quad<Word> &quad, uint32_t x, uint32_t y) const
+	{
+		UNROLL
+		for (uint32_t row = 0; row < 2; row++) {
+			Stored *to = block_row<Stored>(block, y + row) + x;
+			Vector<Stored, 2> pair = { {
+				coefficient<Stored>(block.band_job, quad.magnitudes[row], quad.negative[row]),
+				coefficient<Stored>(
+					block.band_job, quad.magnitudes[row + 2], quad.negative[row + 2]),
+			} };
+			bool exists = x < block.width && y + row < block.height;
+
+			if (exists && paired)
+				*reinterpret_cast<Vector<Stored, 2> *>(to) = pair;
+			if (exists && !paired)
+				to[0] = pair.at[0];
+			if (exists && !paired && x + 1 < block.width)
+				to[1] = pair.at[1];
+		}
+	}
+
+	DEVICE Htj2kStatus
+	status() const
+	{
+		if (any_lane(outside))
+			return HTJ2K_STATUS_OUTSIDE;
+		if (any_lane(largest_exponent > max_exponent))
+			return HTJ2K_STATUS_EXPONENT;
+		if (position > n_bits)
+			return HTJ2K_STATUS_MAGSGN_OVERRUN;
+		if (any_lane(all_magnitudes >> (max_exponent - 1)))
+			return HTJ2K_STATUS_MAGNITUDE;
+		return HTJ2K_STATUS_OK;
+	}
+
+	DEVICE Htj2kStatus
+	decode_block()
+	{
+		QuadInput ahead = load(2 * lane(), 0);
+
+		for (uint32_t left = 0, y = 0; y < block.height;) {
+			uint32_t x = left + 2 * lane();
+			bool ends_row = left + 2 * HTJ2K_LANES >= block.width;
+			uint32_t next_left = ends_row ? 0 : left + 2 * HTJ2K_LANES;
+			uint32_t next_y = ends_row ? y + 2 : y;
+			QuadInput input = ahead;
+
+			ahead = load(next_left + 2 * lane(), next_y);
+
+			Quad<Word> quad = decode_quad(x, y, input.record);
+			reconstruct(quad, x, y, input);
+			store(quad, x, y);
+			if (ends_row) {
+				uint8_t *s_done = s_here;
+
+				s_here = s_above;
+				s_above = s_done;
+			}
+			sync_warp();
+			left = next_left;
+			y = next_y;
+		}
+		return status();
+	}
+};
+
+template <typename Word, typename Stored>
+DEVICE void
+fill_block(const Htj2kBlockLaunch &launch, const Block &block)
+{
+	if (block.coder == HTJ2K_CODER_CLASSIC) {
+		copy_classic_block<Stored>(block);
+		return;
+	}
+
+	if (block.coder == HTJ2K_CODER_HT) {
+		Htj2kBlockHeader header = block.header();
+		uint8_t status = header.status;
+
+		if (status == HTJ2K_STATUS_OK)
+			status = MagSgnDecoder<Word, Stored>(block, header.magsgn_bits, launch.widest)
+						 .decode_block();
+		if (lane() == 0)
+			global<uint8_t>(launch.statuses)[warp_in_grid()] = status;
+		if (status == HTJ2K_STATUS_OK)
+			return;
+	}
+	clear_block<Stored>(block);
+}
+
+template <typename Word>
+DEVICE void
+fill_blocks(const Htj2kBlockLaunch &launch)
+{
+	if (warp_in_grid() >= launch.n_blocks)
+		return;
+
+	Block block(launch, warp_in_grid());
+	with_stored_type<Word>(block.band_job.storage,
+		[&](auto stored) { fill_block<Word, decltype(stored)>(launch, block); });
+}
+
+KERNEL(magsgn_32, 8)(Htj2kBlockLaunch launch)
+{
+	fill_blocks<uint32_t>(launch);
+}
+
+KERNEL(magsgn_64, 4)(Htj2kBlockLaunch launch)
+{
+	fill_blocks<uint64_t>(launch);
+}

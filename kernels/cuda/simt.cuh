@@ -1,0 +1,125 @@
+/* All that the kernels ask of CUDA. The tests supply the same for the host. Warp operations need
+ * all 32 lanes.
+ */
+#pragma once
+
+#include "kernels/cuda/jobs.h"
+
+#define DEVICE __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+/* `resident` CTAs must fit a multiprocessor, which caps the registers. */
+#define KERNEL(name, resident) \
+	extern "C" __global__ void __launch_bounds__(HTJ2K_CTA_THREADS, resident) htj2k_##name
+
+constexpr uint32_t ALL_LANES = 0xFFFFFFFF;
+
+DEVICE uint32_t
+thread_index()
+{
+	return threadIdx.x;
+}
+
+DEVICE uint32_t
+cta_column()
+{
+	return blockIdx.x;
+}
+
+DEVICE uint32_t
+cta_row()
+{
+	return blockIdx.y;
+}
+
+template <typename T>
+DEVICE T
+shuffle(T value, int from_lane)
+{
+	return __shfl_sync(ALL_LANES, value, from_lane);
+}
+
+/* From a lower lane; the lowest keep their own. */
+template <typename T>
+DEVICE T
+shuffle_up(T value, int distance)
+{
+	return __shfl_up_sync(ALL_LANES, value, distance);
+}
+
+template <typename T>
+DEVICE T
+shuffle_down(T value, int distance)
+{
+	return __shfl_down_sync(ALL_LANES, value, distance);
+}
+
+DEVICE bool
+any_lane(bool condition)
+{
+	return __any_sync(ALL_LANES, condition);
+}
+
+DEVICE void
+sync_warp()
+{
+	__syncwarp();
+}
+
+DEVICE void
+sync_cta()
+{
+	__syncthreads();
+}
+
+DEVICE uint8_t *
+shared_memory()
+{
+	extern __shared__ __align__(16) uint8_t s_bytes[];
+
+	return s_bytes;
+}
+
+template <typename T>
+DEVICE T *
+global(uint64_t address)
+{
+	T *pointer = reinterpret_cast<T *>(address);
+
+	__builtin_assume(__isGlobal(pointer));
+	return pointer;
+}
+
+/* Loads what no thread of this launch writes, so that the load may move ahead of stores. */
+template <typename T>
+DEVICE T
+load_input(const T *pointer)
+{
+	return __ldg(pointer);
+}
+
+/* The low word of high:low >> (shift mod 32). */
+DEVICE uint32_t
+funnel_right(uint32_t low, uint32_t high, uint32_t shift)
+{
+	return __funnelshift_r(low, high, shift);
+}
+
+DEVICE uint32_t
+count_ones(uint32_t bits)
+{
+	return __popc(bits);
+}
+
+DEVICE uint32_t
+bit_length(uint32_t bits)
+{
+	return 32 - __clz(bits);
+}
+
+DEVICE uint32_t
+bit_length(uint64_t bits)
+{
+	return 64 - __clzll(bits);
+}
