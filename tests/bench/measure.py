@@ -81,7 +81,7 @@ class Meter:
         arguments, env = command
         start = time.perf_counter()
         quiet = [(os.POSIX_SPAWN_OPEN, sys.stdout.fileno(), os.devnull, os.O_WRONLY, 0)]
-        child = os.posix_spawnp(arguments[0], arguments, os.environ | env, file_actions=quiet)
+        child = os.posix_spawnp(arguments[0], tuple(arguments), os.environ | env, file_actions=quiet)
         _, status, usage = os.wait4(child, 0)
         elapsed = 1000 * (time.perf_counter() - start)
         if status:

@@ -6,6 +6,8 @@ import operator
 import statistics
 from collections.abc import Iterable, Sequence
 
+Row = list[str | float]
+
 RELATIONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
 
 
@@ -17,7 +19,7 @@ def cell(value: str | float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def table(title: str, heads: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+def table(title: str, heads: Sequence[str], rows: Iterable[Row]) -> None:
     print(f"\n### {title}\n")
     for row in (heads, ["---"] + ["---:"] * (len(heads) - 1), *rows):
         print("| " + " | ".join(map(cell, row)) + " |", flush=True)
@@ -41,7 +43,7 @@ def most(values: Sequence[float]) -> float:
 
 @dataclasses.dataclass
 class Verdicts:
-    rows: list[list[str | float]] = dataclasses.field(default_factory=list)
+    rows: list[Row] = dataclasses.field(default_factory=list)
 
     def judge(self, target: str, what: str, measured: float, relation: str, bound: float) -> None:
         met = "met" if RELATIONS[relation](measured, bound) else "**missed**"

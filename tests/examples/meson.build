@@ -1,0 +1,29 @@
+# These tests use the module as users do: through programs that find it in libvips' module folder.
+user_home = meson.current_build_dir() / 'vips-home'
+run_command(meson.project_source_root() / 'tools/vips-home', user_home, vips_htj2k.full_path(), check: true)
+
+user_env = {'VIPSHOME': user_home, 'LD_LIBRARY_PATH': vips_dep.get_variable('libdir')}
+if 'address' in get_option('b_sanitize')
+  # The host programs are not instrumented, and keep their memory at exit.
+  preload = []
+  foreach library : ['libasan.so', 'libstdc++.so.6']
+    preload += run_command(cc, '-print-file-name=' + library, check: true).stdout().strip()
+  endforeach
+  user_env += {'LD_PRELOAD': ' '.join(preload), 'ASAN_OPTIONS': 'detect_leaks=0'}
+endif
+
+foreach engine : have_cuda ? ['cpu', 'cuda'] : ['cpu']
+  test('corpus_' + engine, files('../corpus'), args: engine, env: user_env, depends: vips_htj2k,
+    suite: 'corpus', timeout: 900)
+endforeach
+
+load_c = executable('load_c', '../../examples/load.c', dependencies: vips_dep)
+load_cpp = executable('load_cpp', '../../examples/load.cpp',
+  dependencies: dependency('vips-cpp', include_type: 'system'))
+
+# Python is looked up as the tests run, which is when `run` has its environment in the path.
+foreach group : ['Bindings', 'Server', 'Dask']
+  test(group.to_lower(), find_program('env'), args: ['python3', files('test_examples.py'), group],
+    env: user_env + {'LOAD_C': load_c.full_path(), 'LOAD_CPP': load_cpp.full_path()},
+    depends: [vips_htj2k, load_c, load_cpp], suite: 'examples', timeout: 900)
+endforeach
