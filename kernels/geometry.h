@@ -83,6 +83,16 @@ htj2k_rect_intersect(Htj2kRect a, Htj2kRect b)
 	return both;
 }
 
+/* The smallest rectangle that holds both; an empty one counts for nothing. */
+HTJ2K_INLINE Htj2kRect
+htj2k_rect_enclose(Htj2kRect a, Htj2kRect b)
+{
+	Htj2kRect both = { htj2k_min(a.x0, b.x0), htj2k_min(a.y0, b.y0), htj2k_max(a.x1, b.x1),
+		htj2k_max(a.y1, b.y1) };
+
+	return htj2k_rect_is_empty(a) ? b : htj2k_rect_is_empty(b) ? a : both;
+}
+
 /* The same area, `levels` resolutions lower. */
 HTJ2K_INLINE Htj2kRect
 htj2k_rect_reduce(Htj2kRect rect, int levels)

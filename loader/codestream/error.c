@@ -30,11 +30,8 @@ htj2k_allocate(size_t count, size_t size, GError **error)
 }
 
 gboolean
-htj2k_reserve(void *items, uint32_t *capacity, uint64_t count, size_t size, GError **error)
+htj2k_grow(void *items, uint32_t *capacity, uint64_t count, size_t size, GError **error)
 {
-	if (count <= *capacity)
-		return TRUE;
-
 	uint64_t wanted = MAX(count, 2 * (uint64_t) *capacity);
 	void *array;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define HTJ2K_ERROR htj2k_error_quark()
@@ -23,8 +24,14 @@ gboolean htj2k_fail(GError **error, Htj2kError code, const char *format, ...) G_
 /* Zeroed memory for g_free(), or NULL and an error. Never NULL merely because `count` is 0. */
 void *htj2k_allocate(size_t count, size_t size, GError **error);
 
+/* The slow half of htj2k_reserve(). */
+gboolean htj2k_grow(void *items, uint32_t *capacity, uint64_t count, size_t size, GError **error);
+
 /* Makes room for `count` items in the array that `items` points to, doubling it as needed. GArray
  * would abort when memory runs out.
  */
-gboolean htj2k_reserve(
-	void *items, uint32_t *capacity, uint64_t count, size_t size, GError **error);
+static inline gboolean
+htj2k_reserve(void *items, uint32_t *capacity, uint64_t count, size_t size, GError **error)
+{
+	return G_LIKELY(count <= *capacity) || htj2k_grow(items, capacity, count, size, error);
+}

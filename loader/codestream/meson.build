@@ -1,5 +1,18 @@
 codestream_sources = files(
+  'codestream.c',
   'error.c',
   'gather.c',
   'input.c',
+  'main_header.c',
+  'markers.c',
+  'packets.c',
+  'parameters.c',
+  'peek.c',
+  'plan.c',
+  'plan_blocks.c',
+  'precinct.c',
+  'progression.c',
+  'tile.c',
+  'tile_cache.c',
+  'tile_parts.c',
 )

@@ -1,0 +1,149 @@
+#include <pthread.h>
+
+#include "loader/codestream/planner.h"
+
+struct Htj2kCodestream {
+	Htj2kInput *input;
+	uint64_t offset, end;
+	Htj2kMainHeader header;
+
+	pthread_mutex_t lock; /* Guards the rest */
+	Htj2kPeek peek;
+	Htj2kTileCache tiles;
+};
+
+Htj2kCodestream *
+htj2k_codestream_open(Htj2kInput *input, uint64_t offset, uint64_t end, GError **error)
+{
+	g_autoptr(Htj2kCodestream) codestream = htj2k_allocate(1, sizeof *codestream, error);
+
+	if (!codestream)
+		return NULL;
+	pthread_mutex_init(&codestream->lock, NULL);
+	codestream->input = input;
+	codestream->offset = offset;
+	codestream->end = MIN(end, input->length);
+	codestream->peek = (Htj2kPeek){ .input = input, .end = codestream->end };
+	codestream->tiles.source = (Htj2kTileSource){
+		.header = &codestream->header, .peek = &codestream->peek, .use_pointers = true
+	};
+
+	if (!htj2k_main_header_read(&codestream->header, &codestream->peek, offset, error))
+		return NULL;
+	return g_steal_pointer(&codestream);
+}
+
+void
+htj2k_codestream_free(Htj2kCodestream *codestream)
+{
+	if (!codestream)
+		return;
+	htj2k_codestream_trim(codestream);
+	htj2k_main_header_clear(&codestream->header);
+	pthread_mutex_destroy(&codestream->lock);
+	g_free(codestream);
+}
+
+const Htj2kImage *
+htj2k_codestream_image(const Htj2kCodestream *codestream)
+{
+	return &codestream->header.image;
+}
+
+Htj2kInput *
+htj2k_codestream_input(const Htj2kCodestream *codestream)
+{
+	return codestream->input;
+}
+
+void
+htj2k_codestream_extent(const Htj2kCodestream *codestream, uint64_t *offset, uint64_t *end)
+{
+	*offset = codestream->offset;
+	*end = codestream->end;
+}
+
+void
+htj2k_codestream_trim(Htj2kCodestream *codestream)
+{
+	pthread_mutex_lock(&codestream->lock);
+	htj2k_tile_cache_clear(&codestream->tiles);
+	htj2k_peek_clear(&codestream->peek);
+	pthread_mutex_unlock(&codestream->lock);
+}
+
+static Htj2kPlan *
+try_plan(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
+	GError **error)
+{
+	g_autoptr(Htj2kPlan) plan = htj2k_allocate(1, sizeof *plan, error);
+	Htj2kPlanner planner = { .tiles = &codestream->tiles,
+		.image = &codestream->header.image,
+		.view = view,
+		.damage = damage,
+		.plan = plan };
+
+	if (!plan)
+		return NULL;
+	plan->area = area;
+	plan->packing = view->packing;
+	plan->n_components = planner.image->n_components;
+
+	if (!htj2k_planner_run(&planner, error)) {
+		htj2k_tile_cache_clear(&codestream->tiles);
+		return NULL;
+	}
+	htj2k_tile_cache_end_plan(&codestream->tiles);
+	return g_steal_pointer(&plan);
+}
+
+/* TLM and PLT are only short cuts. If they lead to damage, the codestream gets to speak alone. */
+static Htj2kPlan *
+make_plan(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
+	GError **error)
+{
+	Htj2kTileSource *source = &codestream->tiles.source;
+
+	if (source->use_pointers) {
+		Htj2kView strict = *view;
+		GError *cause = NULL;
+
+		strict.salvage = false;
+
+		Htj2kPlan *plan = try_plan(codestream, &strict, area, NULL, &cause);
+		if (plan)
+			return plan;
+		if (cause->code != HTJ2K_ERROR_DAMAGED ||
+			!(view->salvage || source->met_plt || codestream->header.tlm.count > 0)) {
+			g_propagate_error(error, cause);
+			return NULL;
+		}
+		g_error_free(cause);
+		source->use_pointers = false;
+	}
+	return try_plan(codestream, view, area, damage, error);
+}
+
+Htj2kPlan *
+htj2k_plan_new(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
+	GError **error)
+{
+	pthread_mutex_lock(&codestream->lock);
+
+	Htj2kPlan *plan = make_plan(codestream, view, area, damage, error);
+	pthread_mutex_unlock(&codestream->lock);
+	return plan;
+}
+
+void
+htj2k_plan_free(Htj2kPlan *plan)
+{
+	if (!plan)
+		return;
+	g_free(plan->components);
+	g_free(plan->resolutions);
+	g_free(plan->bands);
+	g_free(plan->blocks);
+	g_free(plan->pieces);
+	g_free(plan);
+}

@@ -1,0 +1,337 @@
+#include "loader/codestream/tile.h"
+
+#define SOP_BYTES 6
+#define EPH_BYTES 2
+
+/* A precinct's entry in the index, and where it lies. */
+typedef struct {
+	Htj2kTileResolution *resolution;
+	int64_t column, row;
+	Htj2kPrecinctIndex *entry;
+} Site;
+
+static gboolean
+truncated(GError **error)
+{
+	return htj2k_fail(error, HTJ2K_ERROR_DAMAGED, "its packets are truncated");
+}
+
+static bool
+is_wanted(const Htj2kTileResolution *resolution, int64_t column, int64_t row)
+{
+	return htj2k_rect_contains(resolution->wanted, (Htj2kRect){ column, row, column + 1, row + 1 });
+}
+
+static gboolean
+create_precinct(Htj2kTile *tile, Site site, GError **error)
+{
+	const Htj2kTileResolution *at = site.resolution;
+	int shift = htj2k_resolution_band_shift(at), n_bands = htj2k_resolution_n_bands(at);
+	Htj2kRect cell = { site.column, site.row, site.column + 1, site.row + 1 };
+	Htj2kRect area =
+		htj2k_grid_area(cell, at->precinct_width_log2 - shift, at->precinct_height_log2 - shift);
+	Htj2kRect blocks[3];
+
+	for (int b = 0; b < n_bands; b++)
+		blocks[b] =
+			htj2k_grid_cells(htj2k_rect_intersect(area, htj2k_resolution_band(at, at->bounds, b)),
+				at->block_width_log2, at->block_height_log2);
+
+	site.entry->parsed = htj2k_precinct_new(blocks, n_bands, at->block_style, error);
+	if (site.entry->parsed)
+		tile->parsed_bytes += htj2k_precinct_bytes(site.entry->parsed);
+	return site.entry->parsed != NULL;
+}
+
+static void
+drop_precinct(Htj2kTile *tile, Htj2kPrecinctIndex *entry)
+{
+	if (entry->parsed)
+		tile->parsed_bytes -= htj2k_precinct_bytes(entry->parsed);
+	g_clear_pointer(&entry->parsed, htj2k_precinct_free);
+	entry->last_parsed = 0;
+}
+
+/* No packet header or body can begin like SOP or EPH, so they are skipped wherever they show. */
+static gboolean
+skip_marker(Htj2kTile *tile, uint64_t *offset, uint64_t end, int marker, int size, GError **error)
+{
+	if (*offset + size > end)
+		return TRUE;
+
+	const uint8_t *bytes = htj2k_peek(tile->source->peek, *offset, 2, NULL, error);
+	if (bytes && (bytes[0] << 8 | bytes[1]) == marker)
+		*offset += size;
+	return bytes != NULL;
+}
+
+static gboolean
+read_header(Htj2kTile *tile, Site site, Htj2kHeaderBits *in, int layer, uint64_t *body_length,
+	GError **error)
+{
+	if (!site.entry->parsed && !create_precinct(tile, site, error))
+		return FALSE;
+
+	Htj2kPrecinct *precinct = site.entry->parsed;
+	size_t before = htj2k_precinct_bytes(precinct);
+	gboolean ok = htj2k_precinct_read_header(precinct, in, layer, body_length, error);
+	tile->parsed_bytes += htj2k_precinct_bytes(precinct) - before;
+	return ok;
+}
+
+/* What reading a packet's header found. */
+typedef struct {
+	bool is_empty;
+	uint64_t end;
+	uint32_t packed_end;
+} Extent;
+
+/* Parses a packet, whose `end` need only be a limit, into its precinct. */
+static gboolean
+parse_packet(Htj2kTile *tile, Site site, const Htj2kPacket *packet, Extent *extent, GError **error)
+{
+	const Htj2kBytes *packed = &tile->packed;
+	uint64_t body = packet->start, body_length = 0;
+	g_autoptr(GError) invalid = NULL;
+
+	if (!skip_marker(tile, &body, packet->end, MARKER_SOP, SOP_BYTES, error))
+		return FALSE;
+
+	Htj2kHeaderBits in = { .end_offset = body, .limit = packet->end, .peek = tile->source->peek };
+	if (packed->data)
+		in = (Htj2kHeaderBits){ .next = packed->data + packet->packed_offset,
+			.end = packed->data + packed->length,
+			.end_offset = packed->length,
+			.limit = packed->length };
+
+	extent->is_empty = !htj2k_header_bits_read(&in, 1);
+	if (!extent->is_empty)
+		read_header(tile, site, &in, packet->layer, &body_length, &invalid);
+
+	/* The zeros that an overrun supplies can look invalid, so it is the first cause. */
+	uint64_t header_end = htj2k_header_bits_finish(&in);
+	if (in.overrun && !in.error)
+		return truncated(error);
+	if (in.error || invalid) {
+		g_propagate_error(error, in.error ? in.error : g_steal_pointer(&invalid));
+		return FALSE;
+	}
+
+	if (packed->data) {
+		bool has_eph = header_end + EPH_BYTES <= packed->length &&
+			(packed->data[header_end] << 8 | packed->data[header_end + 1]) == MARKER_EPH;
+
+		extent->packed_end = (uint32_t) header_end + (has_eph ? EPH_BYTES : 0);
+	}
+	else {
+		body = header_end;
+		if (!skip_marker(tile, &body, packet->end, MARKER_EPH, EPH_BYTES, error))
+			return FALSE;
+	}
+
+	if (!extent->is_empty)
+		htj2k_precinct_place_body(site.entry->parsed, body);
+	extent->end = body + body_length;
+	return TRUE;
+}
+
+/* Parses the precinct's packets that are indexed but not in `parsed`. */
+static gboolean
+catch_up(Htj2kTile *tile, Site site, GError **error)
+{
+	Htj2kPrecinctIndex *entry = site.entry;
+
+	while (entry->last_parsed != entry->last_packet) {
+		uint32_t next =
+			entry->last_parsed ? tile->packets[entry->last_parsed].next : entry->first_packet;
+		const Htj2kPacket *packet = &tile->packets[next];
+		Extent extent;
+
+		if (!parse_packet(tile, site, packet, &extent, error))
+			return FALSE;
+		if (extent.end != packet->end)
+			return htj2k_fail(error, HTJ2K_ERROR_DAMAGED, "a packet is not as long as PLT says");
+		entry->last_parsed = next;
+	}
+	return TRUE;
+}
+
+static gboolean
+record_packet(Htj2kTile *tile, Htj2kPrecinctIndex *entry, Htj2kPacket packet, GError **error)
+{
+	if (!htj2k_reserve(
+			&tile->packets, &tile->packet_capacity, tile->n_packets + 2ULL, sizeof packet, error))
+		return FALSE;
+
+	uint32_t added = ++tile->n_packets;
+	tile->packets[added] = packet;
+	tile->index_bytes += sizeof packet;
+	*(entry->last_packet ? &tile->packets[entry->last_packet].next : &entry->first_packet) = added;
+	entry->last_packet = added;
+	return TRUE;
+}
+
+/* The next length in PLT: seven bits a byte, the top bit set in all but the last. 0 if none. */
+static uint64_t
+next_plt_length(Htj2kTile *tile)
+{
+	uint64_t length = 0;
+
+	while (tile->plt_offset < tile->plt.length && length <= G_MAXUINT32) {
+		uint8_t byte = tile->plt.data[tile->plt_offset++];
+
+		length = length << 7 | (byte & 0x7f);
+		if (byte < 0x80)
+			return length;
+	}
+	return 0;
+}
+
+/* Finds where the packet at `body_offset` ends, and indexes it. */
+static gboolean
+index_packet(Htj2kTile *tile, Site site, int layer, GError **error)
+{
+	Htj2kPacket packet = { tile->body_offset, tile->part.end, tile->packed_offset, 0, layer };
+	uint64_t plt_length = next_plt_length(tile);
+	Extent extent = { .end = packet.start + plt_length };
+	bool skipped = plt_length > 0 && extent.end <= tile->part.end;
+
+	if (!skipped &&
+		!(catch_up(tile, site, error) && parse_packet(tile, site, &packet, &extent, error)))
+		return FALSE;
+
+	/* Where the file is merely cut short, the blocks before the cut are still good. */
+	if (extent.end > tile->part.end && !tile->part.may_be_cut)
+		return htj2k_fail(
+			error, HTJ2K_ERROR_DAMAGED, "a packet runs past the end of its tile-part");
+
+	packet.end = tile->body_offset = extent.end;
+	tile->packed_offset = extent.packed_end;
+	if (!extent.is_empty && !record_packet(tile, site.entry, packet, error))
+		return FALSE;
+	if (!skipped)
+		site.entry->last_parsed = site.entry->last_packet;
+	return TRUE;
+}
+
+static gboolean
+find_site(Htj2kTile *tile, const Htj2kPacketCursor *cursor, Site *site, GError **error)
+{
+	Htj2kTileResolution *at = cursor->resolution;
+
+	*site = (Site){ at, cursor->column, cursor->row,
+		htj2k_resolution_precinct(at, cursor->column, cursor->row) };
+	if (site->entry)
+		return TRUE;
+	if (!htj2k_reserve(&at->index, &at->capacity, at->n_indexed + 1ULL, sizeof *at->index, error))
+		return FALSE;
+
+	site->entry = &at->index[at->n_indexed++];
+	*site->entry = (Htj2kPrecinctIndex){ 0 };
+	tile->index_bytes += sizeof *site->entry;
+	return TRUE;
+}
+
+/* The volumes need not cover every packet, but a lost tile-part might have held more of them. */
+static gboolean
+finish(Htj2kTile *tile, GError **error)
+{
+	tile->finished = tile->n_parts == tile->part.declared_count ||
+		htj2k_tile_parts_reached_eoc(tile->source->parts);
+	return tile->finished || truncated(error);
+}
+
+/* Indexes one more packet. `*missing` counts down as wanted precincts get their last. */
+static gboolean
+walk_packet(Htj2kTile *tile, uint64_t *missing, GError **error)
+{
+	const Htj2kPacketCursor *cursor;
+	Site site;
+
+	if (!htj2k_tile_advance_part(tile, error) || !htj2k_progression_peek(tile, &cursor, error))
+		return FALSE;
+	if (!cursor)
+		return finish(tile, error);
+	if (!find_site(tile, cursor, &site, error))
+		return FALSE;
+	if (!index_packet(tile, site, cursor->layer, error)) {
+		drop_precinct(tile, site.entry);
+		return FALSE;
+	}
+
+	tile->n_walked++;
+	htj2k_progression_advance(tile);
+	if (++site.entry->n_layers < tile->general->layers)
+		return TRUE;
+	if (is_wanted(site.resolution, site.column, site.row))
+		--*missing;
+	else
+		drop_precinct(tile, site.entry);
+	return TRUE;
+}
+
+static uint64_t
+count_missing(const Htj2kTile *tile)
+{
+	uint64_t missing = 0;
+
+	for (uint32_t i = 0; i < tile->n_resolutions; i++) {
+		const Htj2kTileResolution *at = &tile->resolutions[i];
+
+		for (int64_t row = at->wanted.y0; row < at->wanted.y1; row++)
+			for (int64_t column = at->wanted.x0; column < at->wanted.x1; column++) {
+				const Htj2kPrecinctIndex *entry = htj2k_resolution_precinct(at, column, row);
+
+				missing += !entry || entry->n_layers < tile->general->layers;
+			}
+	}
+	return missing;
+}
+
+static gboolean
+parse_wanted(Htj2kTile *tile, Htj2kTileResolution *at, GError **error)
+{
+	for (int64_t row = at->wanted.y0; row < at->wanted.y1; row++)
+		for (int64_t column = at->wanted.x0; column < at->wanted.x1; column++) {
+			Site site = { at, column, row, htj2k_resolution_precinct(at, column, row) };
+
+			if (site.entry && !catch_up(tile, site, error))
+				return FALSE;
+		}
+	return TRUE;
+}
+
+gboolean
+htj2k_tile_load_wanted(Htj2kTile *tile, bool *complete, GError **error)
+{
+	uint64_t missing = count_missing(tile);
+
+	while (missing > 0 && !tile->finished && !tile->damage) {
+		GError *cause = NULL;
+
+		if (!walk_packet(tile, &missing, &cause) && !htj2k_tile_note_failure(tile, cause, error))
+			return FALSE;
+	}
+	*complete = missing == 0 || tile->finished;
+
+	for (uint32_t i = 0; i < tile->n_resolutions; i++)
+		if (!parse_wanted(tile, &tile->resolutions[i], error))
+			return FALSE;
+	return TRUE;
+}
+
+void
+htj2k_tile_drop_precincts(Htj2kTile *tile, bool keep_wanted)
+{
+	for (uint32_t i = 0; i < tile->n_resolutions && tile->parsed_bytes > 0; i++) {
+		Htj2kTileResolution *at = &tile->resolutions[i];
+		Htj2kRect grid = at->precincts;
+
+		for (uint32_t n = 0; n < at->n_indexed; n++)
+			if (at->index[n].parsed &&
+				!(keep_wanted &&
+					is_wanted(at, grid.x0 + n % htj2k_rect_width(grid),
+						grid.y0 + n / htj2k_rect_width(grid))))
+				drop_precinct(tile, &at->index[n]);
+	}
+}

@@ -1,0 +1,355 @@
+/* The geometry of a plan: which tiles, resolutions and parts of subbands a window needs. */
+#include "kernels/arithmetic.h"
+#include "loader/codestream/planner.h"
+
+/* Far above what any window of a real file needs. They bound a plan's memory. */
+#define MAX_BANDS (1U << 22)
+#define MAX_BLOCKS (1U << 24)
+
+/* The deepest samples whose 5/3 synthesis, with its gain and the RCT's extra bit, fits a kind. */
+#define INT16_DEPTH 12
+#define INT32_DEPTH 28
+
+/* The samples of a component that some pixels show. `whole` is all that it has on the page. */
+static Htj2kRect
+samples_shown(Htj2kRect pixels, Htj2kRect whole, int repeat_x, int repeat_y)
+{
+	if (htj2k_rect_is_empty(pixels) || htj2k_rect_is_empty(whole))
+		return (Htj2kRect){ 0 };
+	return (Htj2kRect){ MAX(pixels.x0 / repeat_x, whole.x0), MAX(pixels.y0 / repeat_y, whole.y0),
+		MAX((pixels.x1 - 1) / repeat_x, whole.x0) + 1,
+		MAX((pixels.y1 - 1) / repeat_y, whole.y0) + 1 };
+}
+
+/* The columns and rows of the tiles that hold a sample shown in the window. */
+static Htj2kRect
+tiles_needed(const Htj2kPlanner *planner)
+{
+	const Htj2kImage *image = planner->image;
+	int page = planner->view->page;
+	Htj2kRect tiles = { 0 };
+
+	for (const Htj2kComponent *c = image->components; c < image->components + image->n_components;
+		 c++) {
+		Htj2kRect samples =
+			samples_shown(planner->plan->area, htj2k_component_area(c, image->bounds, page),
+				c->dx / image->finest_dx, c->dy / image->finest_dy);
+		int64_t step_x = (int64_t) c->dx << page, step_y = (int64_t) c->dy << page;
+
+		if (!htj2k_rect_is_empty(samples))
+			tiles = htj2k_rect_enclose(tiles,
+				(Htj2kRect){ (samples.x0 * step_x - image->tile_x0) / image->tile_width,
+					(samples.y0 * step_y - image->tile_y0) / image->tile_height,
+					((samples.x1 - 1) * step_x - image->tile_x0) / image->tile_width + 1,
+					((samples.y1 - 1) * step_y - image->tile_y0) / image->tile_height + 1 });
+	}
+	return htj2k_rect_is_empty(tiles) ? (Htj2kRect){ 0, 0, 1, 1 } : tiles;
+}
+
+/* A subsampled component can have no sample at all on a small page. It then reads as zero. */
+static bool
+is_absent(const Htj2kPlanner *planner, uint32_t component)
+{
+	const Htj2kImage *image = planner->image;
+
+	return htj2k_rect_is_empty(
+		htj2k_component_area(&image->components[component], image->bounds, planner->view->page));
+}
+
+/* Sets what a tile-component is and which pixels it supplies; returns the samples they show. */
+static Htj2kRect
+place_component(const Htj2kPlanner *planner, uint32_t tile, uint32_t index, Htj2kTileComponent *out)
+{
+	const Htj2kImage *image = planner->image;
+	const Htj2kComponent *c = &image->components[index];
+	Htj2kRect window = planner->plan->area;
+	Htj2kRect whole = htj2k_component_area(c, image->bounds, planner->view->page);
+	Htj2kRect own =
+		htj2k_component_area(c, htj2k_image_tile_bounds(image, tile), planner->view->page);
+	int repeat_x = c->dx / image->finest_dx, repeat_y = c->dy / image->finest_dy;
+
+	*out = (Htj2kTileComponent){ .repeat_x = repeat_x,
+		.repeat_y = repeat_y,
+		.tile = tile,
+		.index = index,
+		.depth = c->depth,
+		.is_signed = c->is_signed };
+	if (htj2k_rect_is_empty(whole) && planner->plan->n_tiles == 0) {
+		out->pixels = window;
+		return (Htj2kRect){ 0, 0, 1, 1 };
+	}
+	if (htj2k_rect_is_empty(own))
+		return (Htj2kRect){ 0 };
+
+	/* The first sample of all also fills any pixels before its own. */
+	Htj2kRect pixels = { own.x0 == whole.x0 ? 0 : own.x0 * repeat_x,
+		own.y0 == whole.y0 ? 0 : own.y0 * repeat_y, own.x1 * repeat_x, own.y1 * repeat_y };
+	out->pixels = htj2k_rect_intersect(pixels, window);
+	return samples_shown(out->pixels, whole, repeat_x, repeat_y);
+}
+
+/* What synthesis multiplies a low-pass or high-pass sample by, along one axis (T.800 F.3). */
+static double
+synthesis_gain(int64_t length, bool high_pass)
+{
+	if (length == 1)
+		return high_pass ? 0.5 : 1;
+	return high_pass ? 1 / HTJ2K_97_K : HTJ2K_97_K;
+}
+
+static double
+band_gain(Htj2kRect bounds, int orientation)
+{
+	return synthesis_gain(htj2k_rect_width(bounds), orientation & HTJ2K_HL) *
+		synthesis_gain(htj2k_rect_height(bounds), orientation & HTJ2K_LH);
+}
+
+/* T.800 E.1. `number` counts the tile-component's subbands from LL. */
+static gboolean
+quantise_band(
+	Htj2kBand *band, const Htj2kCoding *coding, int number, int depth, double gain, GError **error)
+{
+	const Htj2kQuantisation *quantisation = coding->quantisation;
+
+	if (!quantisation->derived && number >= quantisation->n_steps)
+		return htj2k_fail(error, HTJ2K_ERROR_DAMAGED, "QCD or QCC has too few step sizes");
+
+	int step = quantisation->steps[quantisation->derived ? 0 : number];
+	int exponent = (step >> 11) - (quantisation->derived ? MAX(band->resolution - 1, 0) : 0);
+	int planes = quantisation->guard_bits + exponent - 1 + coding->roi_shift;
+	if (planes > HTJ2K_MAX_PLANES)
+		return htj2k_fail(error, HTJ2K_ERROR_UNSUPPORTED,
+			"a subband of %d bit-planes is not supported: the limit is %d", planes,
+			HTJ2K_MAX_PLANES);
+
+	int range = depth + (band->orientation & 1) + (band->orientation >> 1);
+	band->planes = MAX(planes, 0);
+	band->roi_shift = MIN(coding->roi_shift, band->planes);
+	if (!coding->style->reversible)
+		band->step = (float) ldexp((1 + (step & 0x7ff) / 2048.0) * gain, range - exponent - 1);
+	return TRUE;
+}
+
+/* Sets a band's geometry, and marks the precincts that it needs. */
+static void
+place_band(Htj2kBand *band, Htj2kTileResolution *at, int number, Htj2kRect support)
+{
+	Htj2kRect area = htj2k_resolution_band(at, support, number);
+	Htj2kRect cells = htj2k_grid_cells(area, at->block_width_log2, at->block_height_log2);
+	int shift = htj2k_resolution_band_shift(at);
+
+	*band = (Htj2kBand){ .area = area,
+		.cover = htj2k_rect_intersect(
+			htj2k_grid_area(cells, at->block_width_log2, at->block_height_log2),
+			htj2k_resolution_band(at, at->bounds, number)),
+		.columns = htj2k_rect_width(cells),
+		.rows = htj2k_rect_height(cells),
+		.block_width_log2 = at->block_width_log2,
+		.block_height_log2 = at->block_height_log2,
+		.resolution = at->resolution,
+		.orientation = at->resolution ? HTJ2K_HL + number : HTJ2K_LL,
+		.style = at->block_style };
+	at->wanted = htj2k_rect_enclose(at->wanted,
+		htj2k_grid_cells(area, at->precinct_width_log2 - shift, at->precinct_height_log2 - shift));
+}
+
+static gboolean
+reserve_levels(Htj2kPlanner *planner, Htj2kTileComponent *component, int levels, GError **error)
+{
+	Htj2kPlan *plan = planner->plan;
+
+	component->levels = levels;
+	component->first_resolution = plan->n_resolutions;
+	component->first_band = plan->n_bands;
+	plan->n_resolutions += levels + 1;
+	plan->n_bands += 3 * levels + 1;
+	if (plan->n_bands > MAX_BANDS)
+		return htj2k_fail(
+			error, HTJ2K_ERROR_LIMIT, "one window would span over %u subbands", MAX_BANDS);
+	return htj2k_reserve(&plan->resolutions, &planner->resolution_capacity, plan->n_resolutions,
+			   sizeof *plan->resolutions, error) &&
+		htj2k_reserve(
+			&plan->bands, &planner->band_capacity, plan->n_bands, sizeof *plan->bands, error);
+}
+
+static Htj2kKind
+choose_kind(const Htj2kCodingStyle *style, int depth, int most_planes)
+{
+	if (!style->reversible)
+		return HTJ2K_KIND_FLOAT;
+	if (depth <= INT16_DEPTH && most_planes <= 15)
+		return HTJ2K_KIND_INT16;
+	return depth <= INT32_DEPTH && most_planes <= 30 ? HTJ2K_KIND_INT32 : HTJ2K_KIND_INT64;
+}
+
+/* Works down from the samples wanted to the subbands that they depend on. */
+static gboolean
+plan_levels(Htj2kPlanner *planner, Htj2kTileComponent *component, Htj2kTileCoding *coded,
+	Htj2kRect area, GError **error)
+{
+	const Htj2kCodingStyle *style = coded->coding.style;
+	int most_planes = 0;
+	double gain = 1;
+
+	if (style->levels < planner->view->page)
+		return htj2k_fail(error, HTJ2K_ERROR_UNSUPPORTED,
+			"tile %d has only %d decomposition levels, too few for page %d", component->tile,
+			style->levels, planner->view->page);
+	if (!reserve_levels(planner, component, style->levels - planner->view->page, error))
+		return FALSE;
+
+	for (int r = component->levels; r >= 0; r--) {
+		Htj2kTileResolution *at = &coded->resolutions[r];
+		Htj2kRect support = r ? htj2k_rect_support(area, at->bounds, style->reversible) : area;
+
+		planner->plan->resolutions[component->first_resolution + r] =
+			(Htj2kResolution){ at->bounds, area };
+		for (int b = 0; b < htj2k_resolution_n_bands(at); b++) {
+			int number = r ? 3 * r - 2 + b : 0;
+			Htj2kBand *band = &planner->plan->bands[component->first_band + number];
+
+			place_band(band, at, b, support);
+			if (!quantise_band(band, &coded->coding, number, component->depth,
+					r ? gain * band_gain(at->bounds, band->orientation) : gain, error))
+				return FALSE;
+			most_planes = MAX(most_planes, band->planes);
+		}
+		gain *= band_gain(at->bounds, HTJ2K_LL);
+		area = htj2k_rect_subband(support, HTJ2K_LL);
+	}
+	component->kind = choose_kind(style, component->depth, most_planes);
+	return TRUE;
+}
+
+static gboolean
+plan_absent(Htj2kPlanner *planner, Htj2kTileComponent *component, Htj2kRect area, GError **error)
+{
+	if (!reserve_levels(planner, component, 0, error))
+		return FALSE;
+
+	uint32_t n_blocks = !htj2k_rect_is_empty(area);
+	component->kind = HTJ2K_KIND_INT32;
+	planner->plan->resolutions[component->first_resolution] = (Htj2kResolution){ area, area };
+	planner->plan->bands[component->first_band] =
+		(Htj2kBand){ .area = area, .cover = area, .columns = n_blocks, .rows = n_blocks };
+	return TRUE;
+}
+
+static gboolean
+plan_transform(const Htj2kPlanner *planner, Htj2kTileComponent *three, GError **error)
+{
+	int kind = MAX(three[0].kind, MAX(three[1].kind, three[2].kind));
+
+	for (int c = 1; c < 3; c++)
+		if (three[c].repeat_x != three[0].repeat_x || three[c].repeat_y != three[0].repeat_y ||
+			(three[c].kind == HTJ2K_KIND_FLOAT) != (three[0].kind == HTJ2K_KIND_FLOAT))
+			return htj2k_fail(error, HTJ2K_ERROR_DAMAGED,
+				"a component transform joins components of different subsampling or wavelets");
+
+	for (int c = 0; c < 3; c++) {
+		three[c].transformed = !is_absent(planner, c);
+		three[c].kind = kind;
+	}
+	return TRUE;
+}
+
+/* Numbers the blocks of a tile's bands, and makes room for them. */
+static gboolean
+reserve_blocks(Htj2kPlanner *planner, uint32_t first_component, GError **error)
+{
+	Htj2kPlan *plan = planner->plan;
+
+	for (uint32_t c = first_component; c < first_component + plan->n_components; c++)
+		for (int b = 0; b <= 3 * plan->components[c].levels; b++) {
+			Htj2kBand *band = &plan->bands[plan->components[c].first_band + b];
+			uint64_t n_blocks = (uint64_t) band->columns * band->rows;
+
+			if (n_blocks > MAX_BLOCKS - plan->n_blocks)
+				return htj2k_fail(error, HTJ2K_ERROR_LIMIT,
+					"one window would span over %u code blocks", MAX_BLOCKS);
+			band->component = c;
+			band->kind = plan->components[c].kind;
+			band->first_block = plan->n_blocks;
+			plan->n_blocks += n_blocks;
+		}
+	return htj2k_reserve(
+		&plan->blocks, &planner->block_capacity, plan->n_blocks, sizeof *plan->blocks, error);
+}
+
+static gboolean
+fill_tile(
+	Htj2kPlanner *planner, Htj2kTile *tile, const Htj2kTileComponent *components, GError **error)
+{
+	bool complete;
+
+	if (!htj2k_tile_load_wanted(tile, &complete, error))
+		return FALSE;
+	if (!complete &&
+		!htj2k_report_damage(planner->view, g_error_copy(tile->damage), planner->damage, error))
+		return FALSE;
+
+	for (uint32_t c = 0; c < planner->plan->n_components; c++) {
+		const Htj2kTileResolution *resolutions =
+			is_absent(planner, c) ? NULL : tile->components[c].resolutions;
+
+		for (int b = 0; b <= 3 * components[c].levels; b++)
+			if (!htj2k_planner_fill_band(planner, components[c].first_band + b,
+					resolutions ? &resolutions[(b + 2) / 3] : NULL, error))
+				return FALSE;
+	}
+	return TRUE;
+}
+
+/* `samples` is room for a rectangle for each component. */
+static gboolean
+plan_tile(Htj2kPlanner *planner, uint32_t index, Htj2kRect *samples, GError **error)
+{
+	Htj2kPlan *plan = planner->plan;
+	uint32_t first = plan->n_tiles * plan->n_components;
+	bool shown = false;
+
+	if (!htj2k_reserve(&plan->components, &planner->component_capacity,
+			(uint64_t) first + plan->n_components, sizeof *plan->components, error))
+		return FALSE;
+
+	Htj2kTileComponent *components = &plan->components[first];
+	for (uint32_t c = 0; c < plan->n_components; c++) {
+		samples[c] = place_component(planner, index, c, &components[c]);
+		shown |= !htj2k_rect_is_empty(samples[c]);
+	}
+	if (!shown)
+		return TRUE;
+
+	Htj2kTile *tile = htj2k_tile_cache_get(planner->tiles, index, error);
+	if (!tile)
+		return FALSE;
+	for (uint32_t i = 0; i < tile->n_resolutions; i++)
+		tile->resolutions[i].wanted = (Htj2kRect){ 0 };
+
+	plan->n_tiles++;
+	for (uint32_t c = 0; c < plan->n_components; c++)
+		if (!(is_absent(planner, c) ? plan_absent(planner, &components[c], samples[c], error)
+									: plan_levels(planner, &components[c], &tile->components[c],
+										  samples[c], error)))
+			return FALSE;
+	if (tile->general->has_transform && plan->n_components >= 3 &&
+		!plan_transform(planner, components, error))
+		return FALSE;
+	return reserve_blocks(planner, first, error) && fill_tile(planner, tile, components, error);
+}
+
+gboolean
+htj2k_planner_run(Htj2kPlanner *planner, GError **error)
+{
+	g_autofree Htj2kRect *samples =
+		htj2k_allocate(planner->plan->n_components, sizeof *samples, error);
+	Htj2kRect tiles = tiles_needed(planner);
+
+	if (!samples)
+		return FALSE;
+	for (int64_t row = tiles.y0; row < tiles.y1; row++)
+		for (int64_t column = tiles.x0; column < tiles.x1; column++)
+			if (!plan_tile(planner, row * planner->image->tiles_across + column, samples, error))
+				return FALSE;
+	return TRUE;
+}

@@ -1,0 +1,410 @@
+#include "loader/codestream/precinct.h"
+
+/* Far more than any valid block has; they keep the counters from wrapping. */
+#define MAX_PASSES 1024
+#define MAX_ZERO_PLANES 254
+#define MAX_LENGTH_BITS 32
+
+/* A precinct is at most 2^15 samples wide, and holds at most 2^13 blocks across. */
+#define MAX_TREE_LEVELS 14
+
+/* Room is made at once for this many blocks at most, which spares usual precincts all regrowth. */
+#define BLOCKS_RESERVED 16
+
+/* A node of both tag trees, which have the same shape. Its children exist once it is included. */
+typedef struct {
+	uint32_t child; /* The first of four; in a leaf, the block */
+	uint16_t first_layer; /* A lower bound until `included` */
+	uint8_t zero_planes;
+	bool included : 1, zero_planes_known : 1;
+} Node;
+
+typedef struct {
+	int64_t first_column, first_row;
+	uint32_t columns, rows;
+	int top; /* The root's level; leaves are level 0 */
+} Band;
+
+struct Htj2kPrecinct {
+	Band bands[3];
+	int n_bands, style;
+
+	Node *nodes; /* The bands' roots come first */
+	Htj2kCodedBlock *blocks;
+	Htj2kContribution *contributions;
+	uint32_t n_nodes, n_blocks, n_contributions, n_placed;
+	uint32_t node_capacity, block_capacity, contribution_capacity;
+};
+
+typedef struct {
+	Htj2kPrecinct *precinct;
+	Htj2kHeaderBits *in;
+	int layer;
+	uint64_t body_length;
+	GError **error;
+} Packet;
+
+Htj2kPrecinct *
+htj2k_precinct_new(const Htj2kRect *blocks, int n_bands, int style, GError **error)
+{
+	Htj2kPrecinct *p = htj2k_allocate(1, sizeof *p, error);
+	uint64_t expected = 0;
+
+	if (!p)
+		return NULL;
+	p->n_bands = n_bands;
+	p->style = style;
+	for (int b = 0; b < n_bands; b++) {
+		uint32_t columns = htj2k_rect_width(blocks[b]), rows = htj2k_rect_height(blocks[b]);
+		uint32_t longer = MAX(columns, rows);
+
+		p->bands[b] = (Band){ blocks[b].x0, blocks[b].y0, columns, rows,
+			longer > 1 ? (int) g_bit_storage(longer - 1) : 0 };
+		expected += (uint64_t) columns * rows;
+	}
+
+	expected = MIN(expected, BLOCKS_RESERVED);
+	if (!htj2k_reserve(&p->nodes, &p->node_capacity, n_bands + expected, sizeof(Node), error) ||
+		!htj2k_reserve(&p->blocks, &p->block_capacity, expected, sizeof *p->blocks, error) ||
+		!htj2k_reserve(&p->contributions, &p->contribution_capacity, expected,
+			sizeof *p->contributions, error)) {
+		htj2k_precinct_free(p);
+		return NULL;
+	}
+	while (p->n_nodes < (uint32_t) n_bands)
+		p->nodes[p->n_nodes++] = (Node){ 0 };
+	return p;
+}
+
+void
+htj2k_precinct_free(Htj2kPrecinct *precinct)
+{
+	g_free(precinct->nodes);
+	g_free(precinct->blocks);
+	g_free(precinct->contributions);
+	g_free(precinct);
+}
+
+size_t
+htj2k_precinct_bytes(const Htj2kPrecinct *precinct)
+{
+	return sizeof *precinct + precinct->node_capacity * sizeof(Node) +
+		precinct->block_capacity * sizeof(Htj2kCodedBlock) +
+		precinct->contribution_capacity * sizeof(Htj2kContribution);
+}
+
+static gboolean
+invalid(Packet *packet, const char *cause)
+{
+	return htj2k_fail(packet->error, HTJ2K_ERROR_DAMAGED, "invalid packet header: %s", cause);
+}
+
+static inline uint32_t
+read_bits(Packet *packet, int count)
+{
+	return htj2k_header_bits_read(packet->in, count);
+}
+
+static inline int
+floor_log2(int value)
+{
+	return 31 - __builtin_clz((unsigned) value);
+}
+
+/* The length of a piece that covers `passes` passes. */
+static inline gboolean
+read_length(Packet *packet, const Htj2kCodedBlock *block, int passes, uint32_t *length)
+{
+	int width = block->lblock + floor_log2(passes);
+
+	*length = read_bits(packet, MIN(width, MAX_LENGTH_BITS));
+	return width <= MAX_LENGTH_BITS || invalid(packet, "a length field is too long");
+}
+
+static inline gboolean
+contribute(Packet *packet, Htj2kCodedBlock *block, uint32_t length, int passes)
+{
+	Htj2kPrecinct *p = packet->precinct;
+
+	if (!htj2k_reserve(&p->contributions, &p->contribution_capacity, p->n_contributions + 1ULL,
+			sizeof *p->contributions, packet->error))
+		return FALSE;
+
+	p->contributions[p->n_contributions] =
+		(Htj2kContribution){ packet->body_length, length, block->last_contribution, passes };
+	block->last_contribution = p->n_contributions++;
+	block->n_contributions++;
+	packet->body_length += length;
+	return TRUE;
+}
+
+/* How many more passes the codeword segment that holds `pass` can take (T.800 Tables D.8, D.9). */
+static int
+classic_segment_room(int style, int pass)
+{
+	enum {
+		PASSES_BEFORE_BYPASS = 10
+	};
+
+	if (style & HTJ2K_STYLE_TERMINATE_ALL)
+		return 1;
+	if (!(style & HTJ2K_STYLE_BYPASS))
+		return MAX_PASSES;
+	if (pass < PASSES_BEFORE_BYPASS)
+		return PASSES_BEFORE_BYPASS - pass;
+	return (pass - PASSES_BEFORE_BYPASS) % 3 == 0 ? 2 : 1;
+}
+
+/* Each of the three reads the lengths of passes `pass` up to `end`. */
+static gboolean
+read_classic_lengths(Packet *packet, Htj2kCodedBlock *block, int pass, int end)
+{
+	while (pass < end) {
+		int room = classic_segment_room(packet->precinct->style, pass);
+		int passes = MIN(end - pass, room);
+		uint32_t length;
+
+		if (!read_length(packet, block, passes, &length) ||
+			!contribute(packet, block, length, passes))
+			return FALSE;
+		pass += passes;
+	}
+	return TRUE;
+}
+
+static gboolean
+read_ht_lengths(Packet *packet, Htj2kCodedBlock *block, int pass, int end)
+{
+	while (pass < end) {
+		bool is_cleanup = pass % 3 == 0;
+		int passes = is_cleanup ? 1 : MIN(end - pass, 3 - pass % 3);
+		uint32_t length;
+
+		if (!read_length(packet, block, passes, &length))
+			return FALSE;
+		if (is_cleanup && length > 0) {
+			block->set = pass / 3;
+			block->n_contributions = 0;
+		}
+
+		bool set_is_empty = block->set != pass / 3;
+		if (set_is_empty && length > 0)
+			return invalid(packet, "an empty HT set has refinement bytes");
+		if (!set_is_empty && !contribute(packet, block, length, passes))
+			return FALSE;
+		pass += passes;
+	}
+	return TRUE;
+}
+
+/* Until a block has bytes, its passes may be placeholders and, if mixed, its coder is unknown. */
+static gboolean
+read_undecided_lengths(Packet *packet, Htj2kCodedBlock *block, int pass, int end)
+{
+	bool mixed = packet->precinct->style & HTJ2K_STYLE_MIXED;
+	int last_cleanup = end - 1 - (end - 1) % 3, up_to_cleanup = last_cleanup + 1 - pass;
+	int passes_covered = up_to_cleanup >= 1 ? up_to_cleanup : end - pass;
+	uint32_t length;
+
+	if (!read_length(packet, block, passes_covered, &length))
+		return FALSE;
+
+	int top_bit = block->lblock + floor_log2(passes_covered) - 1;
+	if (up_to_cleanup >= 1 &&
+		(mixed ? length >= 2 && block->lblock > 3 && length >> top_bit == 0 : length != 0)) {
+		block->coder = HTJ2K_CODER_HT;
+		block->set = last_cleanup / 3;
+		return contribute(packet, block, length, 1) &&
+			read_ht_lengths(packet, block, last_cleanup + 1, end);
+	}
+
+	/* What was read is the top of one field for all the passes. */
+	int missing = floor_log2(end - pass) - floor_log2(passes_covered);
+	uint64_t whole = (uint64_t) length << missing | read_bits(packet, missing);
+	if (whole == 0)
+		return TRUE;
+	if (!mixed || whole > G_MAXUINT32)
+		return invalid(packet, "placeholder passes have bytes");
+
+	block->coder = HTJ2K_CODER_CLASSIC;
+	return contribute(packet, block, (uint32_t) whole, end);
+}
+
+/* T.800 Table B.4. */
+static inline int
+read_pass_count(Packet *packet)
+{
+	uint32_t more;
+
+	if (!read_bits(packet, 1))
+		return 1;
+	if (!read_bits(packet, 1))
+		return 2;
+	more = read_bits(packet, 2);
+	if (more < 3)
+		return 3 + (int) more;
+	more = read_bits(packet, 5);
+	return (int) (more < 31 ? 6 + more : 37 + read_bits(packet, 7));
+}
+
+static inline gboolean
+read_passes(Packet *packet, Htj2kCodedBlock *block)
+{
+	int pass = block->passes, end = pass + read_pass_count(packet);
+
+	if (end > MAX_PASSES)
+		return invalid(packet, "too many coding passes");
+	block->passes = end;
+	while (block->lblock <= MAX_LENGTH_BITS && read_bits(packet, 1))
+		block->lblock++;
+
+	if (block->coder == HTJ2K_CODER_NONE)
+		return read_undecided_lengths(packet, block, pass, end);
+	if (block->coder == HTJ2K_CODER_HT)
+		return read_ht_lengths(packet, block, pass, end);
+	return read_classic_lengths(packet, block, pass, end);
+}
+
+/* Makes the block of a leaf that was just included. `path` holds the leaf and its ancestors. */
+static inline gboolean
+start_block(Packet *packet, const uint32_t *path, int top)
+{
+	Htj2kPrecinct *p = packet->precinct;
+	int level = 0;
+
+	while (level <= top && !p->nodes[path[level]].zero_planes_known)
+		level++;
+
+	int zero_planes = level <= top ? p->nodes[path[level]].zero_planes : 0;
+	while (level-- > 0) {
+		while (!read_bits(packet, 1))
+			if (++zero_planes > MAX_ZERO_PLANES)
+				return invalid(packet, "too many zero bit-planes");
+		p->nodes[path[level]].zero_planes = zero_planes;
+		p->nodes[path[level]].zero_planes_known = true;
+	}
+
+	if (!htj2k_reserve(
+			&p->blocks, &p->block_capacity, p->n_blocks + 1ULL, sizeof *p->blocks, packet->error))
+		return FALSE;
+	p->nodes[path[0]].child = p->n_blocks;
+	p->blocks[p->n_blocks++] = (Htj2kCodedBlock){ .zero_planes = zero_planes,
+		.lblock = 3,
+		.coder = p->style & HTJ2K_STYLE_HT ? HTJ2K_CODER_NONE : HTJ2K_CODER_CLASSIC };
+	return TRUE;
+}
+
+static inline gboolean
+add_children(Packet *packet, uint32_t parent)
+{
+	Htj2kPrecinct *p = packet->precinct;
+
+	if (!htj2k_reserve(
+			&p->nodes, &p->node_capacity, p->n_nodes + 4ULL, sizeof(Node), packet->error))
+		return FALSE;
+
+	p->nodes[parent].child = p->n_nodes;
+	for (int i = 0; i < 4; i++)
+		p->nodes[p->n_nodes++] = (Node){ .first_layer = p->nodes[parent].first_layer };
+	return TRUE;
+}
+
+/* The child, at `level`, through which the way to cell (x, y) leads. */
+static inline uint32_t
+child_towards(const Node *parent, int level, uint32_t x, uint32_t y)
+{
+	return parent->child + (x >> level & 1) + 2 * (y >> level & 1);
+}
+
+/* Goes down from `*level` towards a cell, reading its block's part of the header. Leaves in
+ * `*level` where it stopped: at the leaf, or at a node under which nothing is included.
+ */
+static inline gboolean
+read_cell(Packet *packet, uint32_t *path, int top, int *level, uint32_t x, uint32_t y)
+{
+	Htj2kPrecinct *p = packet->precinct;
+
+	for (;; --*level) {
+		if (*level < top)
+			path[*level] = child_towards(&p->nodes[path[*level + 1]], *level, x, y);
+
+		Node *node = &p->nodes[path[*level]];
+		if (node->included && *level == 0)
+			return !read_bits(packet, 1) || read_passes(packet, &p->blocks[node->child]);
+		if (node->included)
+			continue;
+
+		while (node->first_layer <= packet->layer && !read_bits(packet, 1))
+			node->first_layer++;
+		if (node->first_layer > packet->layer)
+			return TRUE;
+
+		node->included = true;
+		if (*level == 0)
+			return start_block(packet, path, top) && read_passes(packet, &p->blocks[node->child]);
+		if (!add_children(packet, path[*level]))
+			return FALSE;
+	}
+}
+
+static gboolean
+read_band(Packet *packet, int index)
+{
+	const Band *band = &packet->precinct->bands[index];
+	uint32_t path[MAX_TREE_LEVELS + 1];
+
+	path[band->top] = index;
+	for (uint32_t y = 0, next_y; y < band->rows && !packet->in->overrun; y = next_y) {
+		next_y = band->rows;
+		for (uint32_t x = 0; x < band->columns;) {
+			/* The nodes above this level are those of the cell before. */
+			int level = x ? __builtin_ctz(x) : band->top;
+
+			if (!read_cell(packet, path, band->top, &level, x, y))
+				return FALSE;
+
+			uint32_t covered = (1U << level) - 1;
+			x = (x | covered) + 1;
+			next_y = MIN(next_y, (y | covered) + 1);
+		}
+	}
+	return TRUE;
+}
+
+gboolean
+htj2k_precinct_read_header(
+	Htj2kPrecinct *precinct, Htj2kHeaderBits *in, int layer, uint64_t *body_length, GError **error)
+{
+	Packet packet = { precinct, in, layer, 0, error };
+
+	for (int band = 0; band < precinct->n_bands; band++)
+		if (!read_band(&packet, band))
+			return FALSE;
+	*body_length = packet.body_length;
+	return TRUE;
+}
+
+void
+htj2k_precinct_place_body(Htj2kPrecinct *precinct, uint64_t offset)
+{
+	for (; precinct->n_placed < precinct->n_contributions; precinct->n_placed++)
+		precinct->contributions[precinct->n_placed].offset += offset;
+}
+
+const Htj2kCodedBlock *
+htj2k_precinct_find(const Htj2kPrecinct *precinct, int band, int64_t column, int64_t row)
+{
+	uint32_t x = column - precinct->bands[band].first_column;
+	uint32_t y = row - precinct->bands[band].first_row;
+	const Node *node = &precinct->nodes[band];
+
+	for (int level = precinct->bands[band].top - 1; level >= 0 && node->included; level--)
+		node = &precinct->nodes[child_towards(node, level, x, y)];
+	return node->included ? &precinct->blocks[node->child] : NULL;
+}
+
+const Htj2kContribution *
+htj2k_precinct_contributions(const Htj2kPrecinct *precinct)
+{
+	return precinct->contributions;
+}

@@ -1,0 +1,49 @@
+/* What the packet headers of one precinct say about its code blocks (T.800 B.10, T.814).
+ * Memory follows the header bits read, not the number of blocks that the precinct could hold.
+ */
+#pragma once
+
+#include "kernels/plan.h"
+#include "loader/codestream/header_bits.h"
+
+typedef struct {
+	uint64_t offset;
+	uint32_t length;
+	uint32_t previous; /* The block's piece before this one */
+	uint16_t passes;
+} Htj2kContribution;
+
+typedef struct {
+	/* For an HT block only the pieces of the last non-empty set count, its cleanup pass first. */
+	uint32_t last_contribution;
+	uint16_t n_contributions;
+
+	uint16_t passes; /* All that were signalled, placeholders too */
+	uint16_t set; /* HT: the last non-empty one */
+	uint8_t zero_planes, lblock;
+	uint8_t coder; /* HTJ2K_CODER_NONE while undecided */
+} Htj2kCodedBlock;
+
+typedef struct Htj2kPrecinct Htj2kPrecinct;
+
+/* `blocks` holds, for each of its subbands, the cells of the block grid that the precinct covers.
+ */
+Htj2kPrecinct *htj2k_precinct_new(const Htj2kRect *blocks, int n_bands, int style, GError **error);
+void htj2k_precinct_free(Htj2kPrecinct *precinct);
+
+size_t htj2k_precinct_bytes(const Htj2kPrecinct *precinct);
+
+/* Reads a packet header, from after its first bit, and adds up the length of its body. After a
+ * failure or an overrun the precinct can only be freed.
+ */
+gboolean htj2k_precinct_read_header(
+	Htj2kPrecinct *precinct, Htj2kHeaderBits *in, int layer, uint64_t *body_length, GError **error);
+
+/* Says where the body of the packet just read begins. */
+void htj2k_precinct_place_body(Htj2kPrecinct *precinct, uint64_t offset);
+
+/* The block in a cell of a subband's grid, or NULL if no packet included it. */
+const Htj2kCodedBlock *htj2k_precinct_find(
+	const Htj2kPrecinct *precinct, int band, int64_t column, int64_t row);
+
+const Htj2kContribution *htj2k_precinct_contributions(const Htj2kPrecinct *precinct);
