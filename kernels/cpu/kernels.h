@@ -1,0 +1,115 @@
+/* The CPU engine's kernels. There is one table of them for each instruction level, and every table
+ * gives the same results as the plain one, which is the reference.
+ */
+#pragma once
+
+#include "kernels/arithmetic.h"
+#include "kernels/plan.h"
+#include "kernels/status.h"
+
+/* The most blocks that are decoded side by side. */
+#define HTJ2K_BATCH_BLOCKS 32
+
+/* The scratch memory of decode_blocks, aligned to 64. Little of it is touched for usual blocks. */
+#define HTJ2K_BLOCK_SCRATCH_BYTES ((size_t) 1536 << 10)
+
+/* Kernels may read, and all but `pack` may write, this many bytes beyond the end of a row. */
+#define HTJ2K_ROW_SLACK 128
+
+#define HTJ2K_PACKED_COMPONENTS 4
+
+/* A block's coefficients are stored as signed integers: whole steps in a reversible band, half
+ * steps in an irreversible one. This is their size.
+ */
+static inline int
+htj2k_stored_bytes(const Htj2kBand *band)
+{
+	if (band->planes + (band->kind == HTJ2K_KIND_FLOAT) <= 15)
+		return 2;
+	return band->planes <= 30 ? 4 : 8;
+}
+
+static inline int
+htj2k_kind_bytes(Htj2kKind kind)
+{
+	if (kind == HTJ2K_KIND_INT16)
+		return 2;
+	return kind == HTJ2K_KIND_INT64 ? 8 : 4;
+}
+
+static inline int
+htj2k_lifting_steps(Htj2kKind kind)
+{
+	return kind == HTJ2K_KIND_FLOAT ? 4 : 2;
+}
+
+typedef struct {
+	const Htj2kBlock *block;
+	const Htj2kBand *band;
+	const uint8_t *bytes; /* Nothing beyond the block's length is read */
+	uint8_t *to; /* Nothing outside the block is written */
+	size_t stride; /* In bytes */
+	Htj2kStatus status;
+} Htj2kBlockJob;
+
+/* Components of one kind that lie side by side in a pixel. */
+typedef struct {
+	int n_components;
+	bool transformed; /* The first three */
+	Htj2kRange ranges[HTJ2K_PACKED_COMPONENTS];
+	Htj2kPacking packing;
+} Htj2kPixelFormat;
+
+/* Operations on rows of one kind. */
+typedef struct {
+	/* Converts a band's stored coefficients, reading none beyond the `count`. */
+	void (*load)(void *to, const void *from, size_t count, const Htj2kBand *band);
+
+	/* Synthesises a row in which low[k] is sample 2k and high[k] is sample 2k + 1. With n lifting
+	 * steps, to[i] becomes sample i + 1 - n; it is valid from i = 2n - 1 up to 2 * pairs.
+	 */
+	void (*lift_across)(void *to, const void *low, const void *high, size_t pairs);
+
+	/* One vertical lifting step, numbered from 0. */
+	void (*lift_down_once)(
+		void *row, const void *before, const void *after, size_t count, int step);
+
+	/* All n steps on n + 2 rows, the last of them odd: step s changes rows[n - s]. */
+	void (*lift_down)(void *const *rows, size_t count);
+
+	/* Writes every sample twice. */
+	void (*double_up)(void *to, const void *from, size_t count);
+
+	/* Undoes the colour transform, and writes `count` pixels and nothing more. */
+	void (*pack)(
+		uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *format);
+} Htj2kRowKernels;
+
+typedef struct {
+	const char *name;
+
+	/* Decodes up to HTJ2K_BATCH_BLOCKS HT blocks, and sets the status of each. */
+	void (*decode_blocks)(Htj2kBlockJob *jobs, int n_jobs, void *scratch);
+
+	const Htj2kRowKernels *rows[HTJ2K_KIND_FLOAT + 1];
+} Htj2kCpuKernels;
+
+typedef enum {
+	HTJ2K_LEVEL_PLAIN,
+	HTJ2K_LEVEL_BASELINE,
+	HTJ2K_LEVEL_AVX2,
+	HTJ2K_LEVEL_AVX512,
+	HTJ2K_N_LEVELS,
+} Htj2kLevel;
+
+/* NULL if this build or this processor lacks the level. */
+const Htj2kCpuKernels *htj2k_cpu_kernels_at(Htj2kLevel level);
+
+/* The best that the processor has and VIPS_HTJ2K_SIMD allows. */
+const Htj2kCpuKernels *htj2k_cpu_kernels(void);
+
+/* For tests and benchmarks: makes htj2k_cpu_kernels() return these, or with NULL choose again. */
+void htj2k_cpu_kernels_force(const Htj2kCpuKernels *kernels);
+
+/* Stores a job's width * height signed half steps, or zeros if `half_steps` is NULL. */
+void htj2k_block_store(const Htj2kBlockJob *job, const int64_t *half_steps);

@@ -1,0 +1,100 @@
+/* Dequantisation, lifting, colour and packing, one sample at a time. */
+#include <string.h>
+
+#include "kernels/cpu/plain.h"
+#include "kernels/cpu/rows.h"
+
+static void
+load(void *to, const void *from, size_t count, const Htj2kBand *band)
+{
+	Value *values = to;
+	int bytes = htj2k_stored_bytes(band);
+
+	for (size_t i = 0; i < count; i++)
+		if (bytes == 2)
+			values[i] = CONVERT((Value) ((const int16_t *) from)[i], band);
+		else if (bytes == 4)
+			values[i] = CONVERT((Value) ((const int32_t *) from)[i], band);
+		else
+			values[i] = CONVERT((Value) ((const int64_t *) from)[i], band);
+}
+
+static void
+lift_across(void *to, const void *low, const void *high, size_t pairs)
+{
+	Value *samples = (Value *) to + STEPS - 1;
+
+	for (size_t k = 0; k < pairs; k++) {
+		samples[2 * k] = ((const Value *) low)[k];
+		samples[2 * k + 1] = ((const Value *) high)[k];
+	}
+	for (int step = 0; step < STEPS; step++)
+		for (size_t i = step + 2; i + 1 < 2 * pairs; i += 2)
+			samples[i] = (Value) LIFT(step, samples[i], samples[i - 1], samples[i + 1]);
+}
+
+static void
+lift_down_once(void *row, const void *before, const void *after, size_t count, int step)
+{
+	Value *samples = row;
+	const Value *above = before, *below = after;
+
+	for (size_t i = 0; i < count; i++)
+		samples[i] = (Value) LIFT(step, samples[i], above[i], below[i]);
+}
+
+static void
+lift_down(void *const *rows, size_t count)
+{
+	for (int step = 0; step < STEPS; step++)
+		lift_down_once(
+			rows[STEPS - step], rows[STEPS - step - 1], rows[STEPS - step + 1], count, step);
+}
+
+static void
+double_up(void *to, const void *from, size_t count)
+{
+	for (size_t i = 0; i < 2 * count; i++)
+		((Value *) to)[i] = ((const Value *) from)[i / 2];
+}
+
+static void
+store_sample(uint8_t *to, Value value, Htj2kRange range, Htj2kPacking packing)
+{
+#if KIND_BITS == 0
+	uint32_t sample = htj2k_sample_from_float(value, range) << packing.shift;
+#else
+	uint32_t sample = htj2k_sample_from_int(value, range) << packing.shift;
+#endif
+	uint16_t half = (uint16_t) sample;
+
+	if (packing.sample_bytes == 1)
+		*to = (uint8_t) sample;
+	else if (packing.sample_bytes == 2)
+		memcpy(to, &half, sizeof half);
+	else
+		memcpy(to, &sample, sizeof sample);
+}
+
+static void
+pack(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *format)
+{
+	for (size_t i = 0; i < count; i++) {
+		Value pixel[HTJ2K_PACKED_COMPONENTS] = { 0 };
+
+		for (int c = 0; c < format->n_components; c++)
+			pixel[c] = ((const Value *) rows[c])[i];
+		if (format->transformed) {
+			Value y = pixel[0], cb = pixel[1], cr = pixel[2];
+
+			pixel[0] = (Value) RED(y, cb, cr);
+			pixel[1] = (Value) GREEN(y, cb, cr);
+			pixel[2] = (Value) BLUE(y, cb, cr);
+		}
+		for (int c = 0; c < format->n_components; c++, to += format->packing.sample_bytes)
+			store_sample(to, pixel[c], format->ranges[c], format->packing);
+	}
+}
+
+const Htj2kRowKernels FOR_KIND(
+	htj2k_plain_rows) = { load, lift_across, lift_down_once, lift_down, double_up, pack };

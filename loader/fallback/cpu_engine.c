@@ -1,0 +1,226 @@
+/* The CPU engine: cuts a window into cells and shares them among threads. See cpu_window.h. */
+#include <string.h>
+
+#include "loader/counters.h"
+#include "loader/fallback/buffers.h"
+#include "loader/fallback/carry.h"
+#include "loader/fallback/cpu_window.h"
+#include "loader/fallback/workers.h"
+
+/* A cell of three components is one patch of each band of the last level. */
+#define CELL_WIDTH_LOG2 10
+#define CELL_HEIGHT_LOG2 7
+
+/* Cells begin this far before the grid, so that the filter's margin reaches back into patches that
+ * are already decoded, and not forward into ones that would leave the cache before their turn.
+ */
+#define CELL_LEAD 4
+
+/* Waking a thread for less work than this costs more than it saves. */
+#define SAMPLES_PER_THREAD 65536
+
+typedef struct {
+	Htj2kRect pixels; /* To which any of its components supplies a sample */
+	size_t columns, rows, first_cell;
+} Tile;
+
+typedef struct {
+	Htj2kWindow window;
+	int cell_height_log2;
+	Tile *tiles;
+	size_t n_cells;
+	Htj2kWorker *workers;
+	_Alignas(64) atomic_size_t next_cell;
+} Schedule;
+
+static size_t
+cells_spanned(int64_t start, int64_t end, int size_log2)
+{
+	return start < end ? (size_t) (htj2k_ceil_shift(end, size_log2) - (start >> size_log2)) : 0;
+}
+
+static int64_t
+cell_edge(int64_t start, int64_t end, int size_log2, size_t index, size_t count)
+{
+	if (index == count)
+		return end;
+	return MAX(start, (((start >> size_log2) + (int64_t) index) << size_log2) - CELL_LEAD);
+}
+
+/* May be empty. */
+static Htj2kRect
+cell_at(const Schedule *schedule, const Tile *tile, size_t column, size_t row)
+{
+	Htj2kRect all = tile->pixels;
+
+	return (Htj2kRect){ cell_edge(all.x0, all.x1, CELL_WIDTH_LOG2, column, tile->columns),
+		cell_edge(all.y0, all.y1, schedule->cell_height_log2, row, tile->rows),
+		cell_edge(all.x0, all.x1, CELL_WIDTH_LOG2, column + 1, tile->columns),
+		cell_edge(all.y0, all.y1, schedule->cell_height_log2, row + 1, tile->rows) };
+}
+
+static Htj2kRect
+pixels_of_tile(const Htj2kTileComponent *components, uint32_t n_components)
+{
+	Htj2kRect all = { 0 };
+
+	for (uint32_t c = 0; c < n_components; c++) {
+		Htj2kRect one = components[c].pixels;
+
+		if (htj2k_rect_is_empty(all))
+			all = one;
+		else if (!htj2k_rect_is_empty(one))
+			all = (Htj2kRect){ MIN(all.x0, one.x0), MIN(all.y0, one.y0), MAX(all.x1, one.x1),
+				MAX(all.y1, one.y1) };
+	}
+	return all;
+}
+
+static void
+announce_cells(Schedule *schedule, const Tile *tile, const Htj2kTileComponent *component)
+{
+	Htj2kWindow *window = &schedule->window;
+	Htj2kRect all = tile->pixels;
+	bool single = tile->columns == 1 && tile->rows == 1;
+	Htj2kNeeds needs;
+
+	for (size_t column = 0; column < tile->columns; column++) {
+		Htj2kRect cell = cell_at(schedule, tile, column, 0);
+
+		htj2k_needs_of_pixels(
+			&needs, window->plan, component, (Htj2kRect){ cell.x0, all.y0, cell.x1, all.y1 });
+		htj2k_patches_expect(window, &needs, true, single);
+	}
+	for (size_t row = 0; row < tile->rows && !single; row++) {
+		Htj2kRect cell = cell_at(schedule, tile, 0, row);
+
+		htj2k_needs_of_pixels(
+			&needs, window->plan, component, (Htj2kRect){ all.x0, cell.y0, all.x1, cell.y1 });
+		htj2k_patches_expect(window, &needs, false, true);
+	}
+}
+
+static gboolean
+cut_into_cells(Schedule *schedule, GError **error)
+{
+	const Htj2kPlan *plan = schedule->window.plan;
+
+	if (!(schedule->tiles = htj2k_allocate(plan->n_tiles, sizeof(Tile), error)))
+		return FALSE;
+
+	/* With fewer components, a cell needs more rows to fill its batches of blocks. */
+	schedule->cell_height_log2 = CELL_HEIGHT_LOG2 + (plan->n_components < 3);
+	for (size_t i = 0; i < plan->n_tiles; i++) {
+		const Htj2kTileComponent *components = &plan->components[i * plan->n_components];
+		Htj2kRect all = pixels_of_tile(components, plan->n_components);
+		Tile *tile = &schedule->tiles[i];
+
+		*tile = (Tile){ all, cells_spanned(all.x0, all.x1, CELL_WIDTH_LOG2),
+			cells_spanned(all.y0, all.y1, schedule->cell_height_log2), schedule->n_cells };
+		schedule->n_cells += tile->columns * tile->rows;
+		for (uint32_t c = 0; c < plan->n_components; c++)
+			announce_cells(schedule, tile, &components[c]);
+	}
+	return TRUE;
+}
+
+static void
+work(void *data, size_t index)
+{
+	Schedule *schedule = data;
+	const Tile *tile = schedule->tiles;
+
+	for (size_t cell = schedule->next_cell++; cell < schedule->n_cells && !schedule->window.failed;
+		 cell = schedule->next_cell++) {
+		while (cell >= tile->first_cell + tile->columns * tile->rows)
+			tile++;
+		cell -= tile->first_cell;
+		htj2k_cell_decode(&schedule->workers[index], (uint32_t) (tile - schedule->tiles),
+			cell_at(schedule, tile, cell % tile->columns, cell / tile->columns));
+	}
+}
+
+static size_t
+count_threads(const Schedule *schedule)
+{
+	const Htj2kPlan *plan = schedule->window.plan;
+	size_t samples = (size_t) htj2k_rect_area(plan->area) * plan->n_components;
+	size_t useful = MIN(schedule->n_cells, samples / SAMPLES_PER_THREAD);
+
+	return MAX(MIN(useful, (size_t) schedule->window.request->threads), 1);
+}
+
+static void
+dismiss(Htj2kWorker *worker)
+{
+	htj2k_count(HTJ2K_COUNT_CPU_BLOCKS, worker->blocks_decoded);
+	htj2k_arena_clear(&worker->arena);
+	htj2k_buffer_give_back(worker->block_scratch.bytes);
+	htj2k_buffer_give_back(worker->row_scratch.bytes);
+	htj2k_buffer_give_back(worker->coded_bytes.bytes);
+	htj2k_gather_clear(&worker->gather);
+}
+
+static gboolean
+run_cells(Schedule *schedule, GError **error)
+{
+	size_t threads = count_threads(schedule);
+
+	if (!(schedule->workers = htj2k_buffer_take(threads * sizeof(Htj2kWorker), error)))
+		return FALSE;
+	for (size_t i = 0; i < threads; i++)
+		schedule->workers[i] = (Htj2kWorker){ .window = &schedule->window };
+
+	htj2k_workers_run((int) threads, threads, work, schedule);
+
+	for (size_t i = 0; i < threads; i++)
+		dismiss(&schedule->workers[i]);
+	htj2k_buffer_give_back(schedule->workers);
+	if (schedule->window.failed)
+		g_propagate_error(error, schedule->window.error);
+	return !schedule->window.failed;
+}
+
+static gboolean
+decode_plan(const Htj2kRequest *request, const Htj2kPlan *plan, Htj2kPixels *pixels, GError **error)
+{
+	Schedule schedule = { .window = { .request = request,
+							  .plan = plan,
+							  .kernels = htj2k_cpu_kernels(),
+							  .pixels = pixels->data,
+							  .lock = PTHREAD_MUTEX_INITIALIZER,
+							  .patch_ready = PTHREAD_COND_INITIALIZER,
+							  .verdict = { HTJ2K_STATUS_OK, 0 } } };
+	Htj2kWindow *window = &schedule.window;
+
+	if (request->carry)
+		htj2k_carry_begin_window(request->carry);
+
+	gboolean decoded = htj2k_patches_lay_out(window, error) && cut_into_cells(&schedule, error) &&
+		run_cells(&schedule, error);
+
+	g_free(schedule.tiles);
+	g_free(window->patches);
+	g_free(window->grids);
+	pthread_cond_destroy(&window->patch_ready);
+	pthread_mutex_destroy(&window->lock);
+	return decoded &&
+		htj2k_plan_judge(plan, &request->view, window->verdict, &pixels->damage, error);
+}
+
+gboolean
+htj2k_cpu_decode(const Htj2kRequest *request, Htj2kPixels *pixels, GError **error)
+{
+	g_autoptr(Htj2kPlan) plan =
+		htj2k_plan_new(request->codestream, &request->view, request->area, &pixels->damage, error);
+
+	if (!plan || !htj2k_pixels_allocate(pixels, request, error))
+		return FALSE;
+
+	uint64_t start = htj2k_timer_start();
+	gboolean decoded = decode_plan(request, plan, pixels, error);
+
+	htj2k_timer_stop(HTJ2K_COUNT_CPU_DECODE_NS, start);
+	htj2k_count(HTJ2K_COUNT_CPU_WINDOWS, 1);
+	return decoded;
+}
