@@ -1,4 +1,6 @@
 codestream_sources = files(
+  'box_contents.c',
+  'boxes.c',
   'codestream.c',
   'error.c',
   'gather.c',
