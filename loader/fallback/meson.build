@@ -8,5 +8,7 @@ fallback_sources = files(
   'cpu_patches.c',
   'cpu_synthesis.c',
   'cpu_window.c',
+  'openjpeg_engine.c',
+  'openjpeg_reader.c',
   'workers.c',
 )
