@@ -9,3 +9,5 @@ engines_dep = declare_dependency(
   link_with: static_library('engines', engine_sources, dependencies: engine_deps),
   dependencies: engine_deps,
 )
+
+module_sources = files('colour.c', 'colour_recipe.c', 'colour_space.c', 'metadata.c')
