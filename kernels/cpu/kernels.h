@@ -11,7 +11,7 @@
 #define HTJ2K_BATCH_BLOCKS 32
 
 /* The scratch memory of decode_blocks, aligned to 64. Little of it is touched for usual blocks. */
-#define HTJ2K_BLOCK_SCRATCH_BYTES ((size_t) 1536 << 10)
+#define HTJ2K_BLOCK_SCRATCH_BYTES ((size_t) 512 << 10)
 
 /* Kernels may read, and all but `pack` may write, this many bytes beyond the end of a row. */
 #define HTJ2K_ROW_SLACK 128
@@ -86,8 +86,6 @@ typedef struct {
 } Htj2kRowKernels;
 
 typedef struct {
-	const char *name;
-
 	/* Decodes up to HTJ2K_BATCH_BLOCKS HT blocks, and sets the status of each. */
 	void (*decode_blocks)(Htj2kBlockJob *jobs, int n_jobs, void *scratch);
 
@@ -101,6 +99,9 @@ typedef enum {
 	HTJ2K_LEVEL_AVX512,
 	HTJ2K_N_LEVELS,
 } Htj2kLevel;
+
+/* As VIPS_HTJ2K_SIMD spells it. */
+const char *htj2k_level_name(Htj2kLevel level);
 
 /* NULL if this build or this processor lacks the level. */
 const Htj2kCpuKernels *htj2k_cpu_kernels_at(Htj2kLevel level);

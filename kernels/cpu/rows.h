@@ -4,9 +4,7 @@
 #pragma once
 
 #include "kernels/cpu/kernels.h"
-
-#define PASTE_EXPANDED(a, b) a##b
-#define PASTE(a, b) PASTE_EXPANDED(a, b)
+#include "kernels/cpu/paste.h"
 
 #if KIND_BITS == 0
 typedef float Value;

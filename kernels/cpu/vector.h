@@ -1,0 +1,121 @@
+/* The vector kernels are written once, on the compiler's vector types, and built for each
+ * instruction level: LEVEL names it, and the compiler's flags choose what follows. The headers
+ * included at the end supply the few operations that the types cannot express well.
+ */
+#pragma once
+
+#include <string.h>
+
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/paste.h"
+
+#define AT_LEVEL(name) PASTE(PASTE(name, _), LEVEL)
+
+#if defined(LEVEL_avx512)
+#define VECTOR_BYTES 64
+#define SHORT_LANES 32
+#define LANES 16
+#elif defined(LEVEL_avx2)
+#define VECTOR_BYTES 32
+#define SHORT_LANES 16
+#define LANES 8
+#else
+#define VECTOR_BYTES 16
+#define SHORT_LANES 8
+#define LANES 4
+#endif
+
+#define VECTOR_OF(type, bytes) type __attribute__((vector_size(bytes)))
+
+typedef VECTOR_OF(uint8_t, VECTOR_BYTES) U8;
+typedef VECTOR_OF(uint16_t, VECTOR_BYTES) U16;
+typedef VECTOR_OF(int16_t, VECTOR_BYTES) I16;
+typedef VECTOR_OF(uint32_t, VECTOR_BYTES) U32;
+typedef VECTOR_OF(int32_t, VECTOR_BYTES) I32;
+typedef VECTOR_OF(uint64_t, VECTOR_BYTES) U64;
+typedef VECTOR_OF(float, VECTOR_BYTES) F32;
+typedef VECTOR_OF(int16_t, VECTOR_BYTES / 2) HalfI16; /* As many lanes as I32 */
+
+/* At any alignment. */
+#define LOAD(Type, from) \
+	({ \
+		Type loaded_; \
+		memcpy(&loaded_, from, sizeof loaded_); \
+		loaded_; \
+	})
+#define STORE(to, vector) \
+	({ \
+		__typeof__(vector) stored_ = (vector); \
+		memcpy(to, &stored_, sizeof stored_); \
+	})
+
+/* f(0, n), f(1, n) ... f(n - 1, n) */
+#define EACH_LANE(n, f) PASTE(EACH_OF_, n)(f, 0, n)
+#define EACH_OF_2(f, i, n) f(i, n), f((i) + 1, n)
+#define EACH_OF_4(f, i, n) EACH_OF_2(f, i, n), EACH_OF_2(f, (i) + 2, n)
+#define EACH_OF_8(f, i, n) EACH_OF_4(f, i, n), EACH_OF_4(f, (i) + 4, n)
+#define EACH_OF_16(f, i, n) EACH_OF_8(f, i, n), EACH_OF_8(f, (i) + 8, n)
+#define EACH_OF_32(f, i, n) EACH_OF_16(f, i, n), EACH_OF_16(f, (i) + 16, n)
+#define EACH_OF_64(f, i, n) EACH_OF_32(f, i, n), EACH_OF_32(f, (i) + 32, n)
+
+/* Lane i of the result is lane source(i, n) of `a` followed by `b`, which have n lanes each. */
+#ifdef __clang__
+#define SHUFFLE(n, a, b, source) __builtin_shufflevector(a, b, EACH_LANE(n, source))
+#else
+#define INDEX_TYPE(n) \
+	__typeof__(__builtin_choose_expr((n) == LANES, (U32){ 0 }, \
+		__builtin_choose_expr((n) == SHORT_LANES, (U16){ 0 }, (U8){ 0 })))
+#define SHUFFLE(n, a, b, source) __builtin_shuffle(a, b, (INDEX_TYPE(n)){ EACH_LANE(n, source) })
+#endif
+
+#define IN_ORDER(i, n) (i)
+#define REVERSED(i, n) ((n) -1 - (i))
+#define LAST_THEN_NEXT(i, n) ((n) -1 + (i))
+#define ZIP_LOW(i, n) ((i) / 2 + (i) % 2 * (n))
+#define ZIP_HIGH(i, n) (ZIP_LOW(i, n) + (n) / 2)
+#define EVEN_THEN_ODD(i, n) ((i) + (i) % 2 * (n))
+
+#define UNROLL _Pragma("GCC unroll 16")
+
+HTJ2K_INLINE U32
+splat(uint32_t value)
+{
+	return (U32){ 0 } + value;
+}
+
+HTJ2K_INLINE U16
+splat16(uint16_t value)
+{
+	return (U16){ 0 } + value;
+}
+
+HTJ2K_INLINE U32
+lane_numbers(void)
+{
+	return (U32){ EACH_LANE(LANES, IN_ORDER) };
+}
+
+/* The low half of each lane of `low`, below the high half of that of `high`. */
+HTJ2K_INLINE U32
+join_halves(U32 low, U32 high)
+{
+#if defined(LEVEL_avx2)
+	return (U32) SHUFFLE(SHORT_LANES, (U16) low, (U16) high, EVEN_THEN_ODD);
+#else
+	return (low & 0xffff) | (high & 0xffff0000);
+#endif
+}
+
+/* A table for lookup_bytes. */
+typedef VECTOR_OF(uint8_t, 16) ByteTable;
+
+#if defined(LEVEL_avx512)
+#include "kernels/cpu/vector_avx512.h"
+#else
+#include "kernels/cpu/vector_masks.h"
+#if defined(LEVEL_avx2)
+#include "kernels/cpu/vector_avx2.h"
+#else
+#include "kernels/cpu/vector_baseline.h"
+#endif
+#endif

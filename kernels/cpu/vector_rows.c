@@ -1,0 +1,262 @@
+/* Dequantisation, lifting, colour and packing, a vector at a time. */
+#include "kernels/cpu/plain.h"
+#include "kernels/cpu/rows.h"
+#include "kernels/cpu/vector.h"
+
+#define PLAIN FOR_KIND(htj2k_plain_rows)
+
+#if KIND_BITS == 16
+#define VALUES SHORT_LANES
+#else
+#define VALUES LANES
+#endif
+
+typedef VECTOR_OF(Value, VECTOR_BYTES) Values;
+
+/* Samples of LANES pixels. */
+typedef VECTOR_OF(Value, LANES * sizeof(Value)) Samples;
+
+/* Adding this to a float of up to 22 bits leaves the nearest integer in its low bits. */
+#define ROUNDER 0x1.8p23f
+#define DEEPEST_ROUNDED 22
+
+HTJ2K_INLINE Values
+convert(U32 stored, const Htj2kBand *band, size_t stored_bytes)
+{
+#if KIND_BITS == 16
+	return (Values) stored;
+#else
+	I32 integers = stored_bytes == 2 ? widen(LOAD(HalfI16, &stored)) : (I32) stored;
+
+	return CONVERT(__builtin_convertvector(integers, Values), band);
+#endif
+}
+
+HTJ2K_INLINE void
+load_from(Value *to, const uint8_t *from, size_t count, Htj2kBand band, size_t stored_bytes)
+{
+	size_t i = 0;
+
+	for (; i + VALUES <= count; i += VALUES) {
+		U32 stored;
+
+		memcpy(&stored, from + i * stored_bytes, VALUES * stored_bytes);
+		STORE(to + i, convert(stored, &band, stored_bytes));
+	}
+	if (i < count)
+		STORE(to + i,
+			convert(load_part(from + i * stored_bytes, (count - i) * stored_bytes), &band,
+				stored_bytes));
+}
+
+static void
+load(void *to, const void *from, size_t count, const Htj2kBand *band)
+{
+	if (htj2k_stored_bytes(band) == 2)
+		load_from(to, from, count, *band, 2);
+	else if (htj2k_stored_bytes(band) == 4 && KIND_BITS != 16)
+		load_from(to, from, count, *band, 4);
+	else
+		PLAIN.load(to, from, count, band);
+}
+
+/* Each lane's predecessor, the first of them from the vector that came before. */
+HTJ2K_INLINE Values
+predecessors(Values *earlier, Values values)
+{
+	Values shifted = SHUFFLE(VALUES, *earlier, values, LAST_THEN_NEXT);
+
+	*earlier = values;
+	return shifted;
+}
+
+/* Each step looks only backwards, at the price of falling one sample behind. */
+static void
+lift_across(void *to, const void *low, const void *high, size_t pairs)
+{
+	Values earlier[STEPS] = { 0 };
+
+	for (size_t k = 0; k < pairs; k += VALUES) {
+		Values lifted = LOAD(Values, (const Value *) low + k);
+		Values after = LOAD(Values, (const Value *) high + k);
+
+		UNROLL
+		for (int step = 0; step < STEPS; step++) {
+			Values before = predecessors(&earlier[step], after);
+
+			after = LIFT(step, lifted, before, after);
+			lifted = before;
+		}
+		/* The last step's neighbours, a lane on, are the even samples. */
+		STORE((Value *) to + 2 * k, SHUFFLE(VALUES, after, earlier[STEPS - 1], ZIP_LOW));
+		STORE((Value *) to + 2 * k + VALUES, SHUFFLE(VALUES, after, earlier[STEPS - 1], ZIP_HIGH));
+	}
+}
+
+static void
+lift_down_once(void *row, const void *before, const void *after, size_t count, int step)
+{
+	for (size_t i = 0; i < count; i += VALUES) {
+		Values values = LOAD(Values, (Value *) row + i);
+		Values above = LOAD(Values, (const Value *) before + i);
+		Values below = LOAD(Values, (const Value *) after + i);
+
+		STORE((Value *) row + i, LIFT(step, values, above, below));
+	}
+}
+
+static void
+lift_down(void *const *rows, size_t count)
+{
+	Value *lines[STEPS + 2];
+
+	UNROLL
+	for (int i = 0; i < STEPS + 2; i++)
+		lines[i] = rows[i];
+	for (size_t i = 0; i < count; i += VALUES) {
+		Values values[STEPS + 2];
+
+		UNROLL
+		for (int row = 0; row < STEPS + 2; row++)
+			values[row] = LOAD(Values, lines[row] + i);
+		UNROLL
+		for (int row = STEPS; row > 0; row--) {
+			values[row] = LIFT(STEPS - row, values[row], values[row - 1], values[row + 1]);
+			STORE(lines[row] + i, values[row]);
+		}
+	}
+}
+
+static void
+double_up(void *to, const void *from, size_t count)
+{
+	for (size_t i = 0; i < count; i += VALUES) {
+		Values values = LOAD(Values, (const Value *) from + i);
+
+		STORE((Value *) to + 2 * i, SHUFFLE(VALUES, values, values, ZIP_LOW));
+		STORE((Value *) to + 2 * i + VALUES, SHUFFLE(VALUES, values, values, ZIP_HIGH));
+	}
+}
+
+/* Only the low 16 bits are meant. */
+HTJ2K_INLINE U32
+to_range(Samples samples, Htj2kRange range)
+{
+#if KIND_BITS == 0
+	F32 clamped = clamp_float(samples, (F32){ 0 } + range.low_float, (F32){ 0 } + range.high_float);
+
+	return (U32) (clamped + ROUNDER) + range.level_shift;
+#else
+#if KIND_BITS == 16
+	U32 values = (U32) widen(samples);
+#else
+	U32 values = (U32) samples;
+#endif
+	return min32(max32(values, splat(range.low)), splat(range.high)) + range.level_shift;
+#endif
+}
+
+/* Closes the gaps between pixels of `size` bytes that begin every `pitch` bytes. */
+HTJ2K_INLINE U32
+close_gaps(U32 pixels, int size, int pitch)
+{
+	int words = 16 / pitch * size / 4; /* In use, of each four */
+
+	if (size == pitch)
+		return pixels;
+
+#define BYTE_SOURCE(i, n) (uint8_t)(((i) % 16 / size * pitch + (i) % 16 % size) % 16)
+#define WORD_SOURCE(i, n) (uint32_t)(((i) / words * 4 + (i) % words) % (n))
+	return permute((U32) shuffle_bytes((U8) pixels, (U8){ EACH_LANE(VECTOR_BYTES, BYTE_SOURCE) }),
+		(U32){ EACH_LANE(LANES, WORD_SOURCE) });
+}
+
+/* What follows the `size` bytes that matter is overwritten next, if there is room for it. */
+HTJ2K_INLINE void
+put(uint8_t *to, U32 bytes, ptrdiff_t room)
+{
+	if (__builtin_expect(room >= VECTOR_BYTES, 1))
+		STORE(to, bytes);
+	else if (room > 0)
+		store_part(to, bytes, room);
+}
+
+HTJ2K_INLINE void
+pack_as(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *shared,
+	int n_components, int sample_bytes)
+{
+	const Htj2kPixelFormat format = *shared;
+	const int size = n_components * sample_bytes;
+	const uint32_t sample_mask = (1U << 8 * sample_bytes) - 1;
+	const Value *lines[HTJ2K_PACKED_COMPONENTS] = { rows[0], rows[1 % n_components],
+		rows[2 % n_components], rows[3 % n_components] };
+	const uint8_t *end = to + count * size;
+
+	for (size_t i = 0; i < count; i += LANES) {
+		Samples samples[HTJ2K_PACKED_COMPONENTS];
+		U32 words[2] = { 0 };
+		uint8_t *at = to + i * size;
+
+		UNROLL
+		for (int c = 0; c < n_components; c++)
+			samples[c] = LOAD(Samples, lines[c] + i);
+		if (n_components >= 3 && format.transformed) {
+			Samples y = samples[0], cb = samples[1], cr = samples[2];
+
+			samples[0] = RED(y, cb, cr);
+			samples[1] = GREEN(y, cb, cr);
+			samples[2] = BLUE(y, cb, cr);
+		}
+		UNROLL
+		for (int c = 0; c < n_components; c++) {
+			int place = 8 * (c * sample_bytes % 4);
+
+			words[c * sample_bytes / 4] |= shift_left(to_range(samples[c], format.ranges[c]),
+											   splat(format.packing.shift + place)) &
+				sample_mask << place;
+		}
+
+		if (size <= 4)
+			put(at, close_gaps(words[0], size, 4), end - at);
+		else {
+			put(at, close_gaps(SHUFFLE(LANES, words[0], words[1], ZIP_LOW), size, 8), end - at);
+			if (end - at > LANES / 2 * size)
+				put(at + LANES / 2 * size,
+					close_gaps(SHUFFLE(LANES, words[0], words[1], ZIP_HIGH), size, 8),
+					end - at - LANES / 2 * size);
+		}
+	}
+}
+
+HTJ2K_INLINE void
+pack_components(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *format,
+	int n_components)
+{
+	if (format->packing.sample_bytes == 1)
+		pack_as(to, rows, count, format, n_components, 1);
+	else
+		pack_as(to, rows, count, format, n_components, 2);
+}
+
+static void
+pack(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *format)
+{
+	bool deep = format->packing.sample_bytes > 2;
+
+	for (int c = 0; c < format->n_components; c++)
+		deep |= format->ranges[c].high >= 1 << DEEPEST_ROUNDED;
+
+	if (deep)
+		PLAIN.pack(to, rows, count, format);
+	else if (format->n_components == 1)
+		pack_components(to, rows, count, format, 1);
+	else if (format->n_components == 2)
+		pack_components(to, rows, count, format, 2);
+	else if (format->n_components == 3)
+		pack_components(to, rows, count, format, 3);
+	else
+		pack_components(to, rows, count, format, 4);
+}
+
+const Htj2kRowKernels FOR_KIND(
+	AT_LEVEL(htj2k_rows)) = { load, lift_across, lift_down_once, lift_down, double_up, pack };
