@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <time.h>
 
+#include "loader/cuda_engine.h"
+
 static _Atomic uint64_t counters[HTJ2K_N_COUNTERS];
 
 void
@@ -17,8 +19,8 @@ htj2k_counter_get(Htj2kCounter counter)
 	return atomic_load_explicit(&counters[counter], memory_order_relaxed);
 }
 
-const char *
-htj2k_counter_name(Htj2kCounter counter)
+char *
+htj2k_counters_json(void)
 {
 	static const char *const names[HTJ2K_N_COUNTERS] = {
 		[HTJ2K_COUNT_CPU_WINDOWS] = "cpu_windows",
@@ -33,8 +35,14 @@ htj2k_counter_name(Htj2kCounter counter)
 		[HTJ2K_COUNT_STAGING_NS] = "staging_ns",
 		[HTJ2K_COUNT_CPU_DECODE_NS] = "cpu_decode_ns",
 	};
+	GString *json = g_string_new(NULL);
 
-	return names[counter];
+	for (int i = 0; i < HTJ2K_N_COUNTERS; i++)
+		g_string_append_printf(
+			json, "%s\"%s\": %" G_GUINT64_FORMAT, i ? ", " : "{", names[i], htj2k_counter_get(i));
+	htj2k_cuda_append_counters(json);
+	g_string_append_c(json, '}');
+	return g_string_free(json, FALSE);
 }
 
 gboolean

@@ -27,8 +27,8 @@ typedef enum {
 void htj2k_count(Htj2kCounter counter, uint64_t amount);
 uint64_t htj2k_counter_get(Htj2kCounter counter);
 
-/* Its key in the JSON. */
-const char *htj2k_counter_name(Htj2kCounter counter);
+/* These and the GPU runtime's, as one flat JSON object on one line. Never starts CUDA. */
+char *htj2k_counters_json(void);
 
 /* Whether VIPS_HTJ2K_STATS asks for stage times. */
 gboolean htj2k_stats_wanted(void);

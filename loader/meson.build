@@ -11,3 +11,27 @@ engines_dep = declare_dependency(
 )
 
 module_sources = files('colour.c', 'colour_recipe.c', 'colour_space.c', 'metadata.c')
+module_sources += files(
+  'blocking.c',
+  'choice.c',
+  'htj2kload.c',
+  'htj2kstats.c',
+  'load.c',
+  'module.c',
+  'patches.c',
+  'regions.c',
+  'size_limits.c',
+  'source_input.c',
+  'sweep.c',
+  'windows.c',
+)
+
+vips_version = vips_dep.version().split('.')
+vips_htj2k = shared_library('vips-htj2k', module_sources,
+  name_prefix: '',
+  c_args: '-DG_LOG_DOMAIN="VIPS"',
+  dependencies: [engines_dep, vips_dep, gmodule_dep, dependency('dl')],
+  link_args: '-Wl,--exclude-libs,ALL',
+  install: true,
+  install_dir: vips_dep.get_variable('libdir') / 'vips-modules-@0@.@1@'.format(vips_version[0], vips_version[1]),
+)

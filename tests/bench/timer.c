@@ -11,7 +11,6 @@
 #include <time.h>
 
 #include "loader/counters.h"
-#include "loader/cuda_engine.h"
 #include "tests/bench/contender.h"
 
 #define ROUNDS 3
@@ -153,18 +152,6 @@ run_round(Entry *entry, double slice)
 	return end - start;
 }
 
-static GString *
-read_counters(void)
-{
-	GString *json = g_string_new(NULL);
-
-	for (int i = 0; i < HTJ2K_N_COUNTERS; i++)
-		g_string_append_printf(json, "%s\"%s\": %llu", i ? ", " : "", htj2k_counter_name(i),
-			(unsigned long long) htj2k_counter_get(i));
-	htj2k_cuda_append_counters(json);
-	return json;
-}
-
 static void
 entry_open(Entry *entry, const char *label, const Subject *subject)
 {
@@ -255,17 +242,17 @@ time_subject(const Subject *subject, GStrv labels, double seconds)
 			entry_check(&entries[i]);
 	}
 
-	g_autoptr(GString) before = read_counters();
+	g_autofree char *before = htj2k_counters_json();
 	for (int round = 0; round < ROUNDS; round++)
 		for (Entry *entry = entries; entry < entries + count; entry++)
 			if (!entry->error && entry->spent < OVERRUN * seconds)
 				entry->spent += run_round(entry, seconds / ROUNDS);
-	g_autoptr(GString) after = read_counters();
+	g_autofree char *after = htj2k_counters_json();
 
-	printf("\"pixels\": %zu, \"samples\": %zu, \"bytes\": %zu, \"before\": {%s}, \"after\": {%s}, "
+	printf("\"pixels\": %zu, \"samples\": %zu, \"bytes\": %zu, \"before\": %s, \"after\": %s, "
 		   "\"contenders\": {",
 		subject->width * subject->height, subject_size(subject) / subject->sample_bytes,
-		subject->length, before->str, after->str);
+		subject->length, before, after);
 	for (guint i = 0; i < count; i++) {
 		printf("%s", i ? ", " : "");
 		entry_print(&entries[i]);
