@@ -1,0 +1,143 @@
+/* Shrink-on-load, in each of the three thumbnail operations. */
+#include <string.h>
+
+#include "tests/support/module.h"
+
+enum {
+	FROM_FILE,
+	FROM_BUFFER,
+	FROM_SOURCE,
+	N_WAYS
+};
+
+static const EncoderOptions picture = { .width = 1601,
+	.height = 1203,
+	.style = { .levels = 12,
+		.block_width_log2 = 4,
+		.block_height_log2 = 4,
+		.progression = ENCODER_RPCL },
+	.layout = { .brand = "jph " },
+	.picture = ENCODER_PICTURE_NOISE };
+
+/* Blocks in the picture's page 2, generously, and far fewer than page 0's 7,500. */
+#define FEW_BLOCKS 2500
+
+typedef struct {
+	int width, height;
+	VipsSize size;
+	VipsInteresting crop;
+	const char *options;
+} Request;
+
+/* The finished pixels, or NULL. */
+static VipsImage *
+thumbnail(const void *data, size_t length, int way, Request request)
+{
+	g_autofree char *path =
+		g_strdup_printf("%s[%s]", module_write_file("a.jph", data, length), request.options);
+	g_autoptr(VipsSource) source = vips_source_new_from_memory(data, length);
+	g_autoptr(VipsImage) lazy = NULL;
+
+#define ARGUMENTS \
+	&lazy, request.width, "height", request.height, "size", request.size, "crop", request.crop
+	if (way == FROM_FILE)
+		vips_thumbnail(path, ARGUMENTS, NULL);
+	else if (way == FROM_BUFFER)
+		vips_thumbnail_buffer(
+			(void *) data, length, ARGUMENTS, "option_string", request.options, NULL);
+	else
+		vips_thumbnail_source(source, ARGUMENTS, "option_string", request.options, NULL);
+	return lazy ? vips_image_copy_memory(lazy) : NULL;
+}
+
+static void
+assert_size(const void *data, size_t length, int way, Request request, int width, int height)
+{
+	g_autoptr(VipsImage) image = thumbnail(data, length, way, request);
+
+	assert_vips_ok(!image);
+	ck_assert_msg(abs(image->Xsize - width) + abs(image->Ysize - height) <= 1 &&
+			(image->Xsize == request.width || image->Ysize == request.height ||
+				width == picture.width),
+		"%dx%d is not %dx%d", image->Xsize, image->Ysize, width, height);
+}
+
+START_TEST(decodes_a_small_page)
+{
+	EncoderOptions options = picture;
+
+	if (_i >= N_WAYS) {
+		options.x0 = 77;
+		options.y0 = 13;
+		options.n_components = options.n_formats = 3;
+		options.formats[1] = options.formats[2] = (EncoderFormat){ .dx = 2, .dy = 2 };
+	}
+
+	g_autoptr(Encoded) encoded = encoder_encode(&options);
+	assert_size(encoded->data, encoded->length, _i % N_WAYS, (Request){ 400, 400, .options = "" },
+		400, 301);
+	ck_assert_uint_lt(module_counter("cpu_blocks"), FEW_BLOCKS);
+}
+END_TEST
+
+START_TEST(size_down_gives_the_size_asked_for)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+	Request fit = { 400, 400, VIPS_SIZE_DOWN, VIPS_INTERESTING_NONE, "" };
+	Request fill = { 400, 400, VIPS_SIZE_DOWN, VIPS_INTERESTING_CENTRE, "" };
+	Request larger = { 2000, 2000, VIPS_SIZE_DOWN, VIPS_INTERESTING_NONE, "" };
+
+	assert_size(encoded->data, encoded->length, _i, fit, 400, 301);
+	ck_assert_uint_lt(module_counter("cpu_blocks"), FEW_BLOCKS);
+	assert_size(encoded->data, encoded->length, _i, fill, 400, 400);
+	assert_size(encoded->data, encoded->length, _i, larger, 1601, 1203);
+}
+END_TEST
+
+START_TEST(size_down_respects_orientation)
+{
+	/* A uuid box of EXIF with one tag: turn a quarter clockwise. */
+	static const char exif[] = "\0\0\0\x32uuidJpgTiffExif->JP2"
+							   "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+	enum {
+		AFTER_FTYP = 32
+	};
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+	g_autoptr(GByteArray) file = g_byte_array_new();
+
+	g_byte_array_append(file, encoded->data, AFTER_FTYP);
+	g_byte_array_append(file, (const uint8_t *) exif, sizeof exif - 1);
+	g_byte_array_append(file, encoded->data + AFTER_FTYP, encoded->length - AFTER_FTYP);
+	assert_size(
+		file->data, file->len, _i, (Request){ 390, 1000, VIPS_SIZE_DOWN, .options = "" }, 390, 519);
+	ck_assert_uint_lt(module_counter("cpu_blocks"), FEW_BLOCKS);
+}
+END_TEST
+
+START_TEST(a_cut_fails_only_if_it_matters)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+	Request request = { 300, 300, .options = "" };
+	g_autoptr(VipsImage) whole = thumbnail(encoded->data, encoded->length, _i, request);
+	g_autoptr(VipsImage) from_prefix = thumbnail(encoded->data, encoded->length / 4, _i, request);
+
+	assert_images_equal(from_prefix, whole);
+	assert_vips_fails(!thumbnail(encoded->data, encoded->length / 20, _i, request), "truncated");
+
+	request.options = "salvage";
+	assert_size(encoded->data, encoded->length / 20, _i, request, 300, 225);
+}
+END_TEST
+
+Suite *
+test_suite(void)
+{
+	Suite *suite = suite_create("thumbnail");
+	TCase *tests = module_test_case(suite, "thumbnail");
+
+	tcase_add_loop_test(tests, decodes_a_small_page, 0, 2 * N_WAYS);
+	tcase_add_loop_test(tests, size_down_gives_the_size_asked_for, 0, N_WAYS);
+	tcase_add_loop_test(tests, size_down_respects_orientation, 0, N_WAYS);
+	tcase_add_loop_test(tests, a_cut_fails_only_if_it_matters, 0, N_WAYS);
+	return suite;
+}
