@@ -18,7 +18,7 @@ typedef struct {
 
 	BlockSamples samples;
 	int top_plane; /* The highest with a bit set, or -1 */
-	int8_t unknown[4096]; /* How many low planes of each sample are not coded */
+	uint8_t unknown[4096]; /* How many low planes of each sample are not coded */
 
 	int plane; /* Of the last HT cleanup pass */
 	bool refined[4096];
@@ -155,11 +155,12 @@ code_ht(Coder *coder)
 	/* The packet with the first bytes gives them to its last cleanup pass: no other may follow. */
 	int second_set = MIN(3 * sets.placeholders + 3, coder->n_passes);
 	int last = coder->layers - 1;
+	g_assert_true(second_set > 0);
 	spread(coder, 0, second_set, 0, second_set < coder->n_passes ? last - 1 : last);
 	spread(coder, second_set, coder->n_passes, coder->passes[second_set - 1].layer + 1, last);
 
 	for (int i = 0; i < coder->samples.width * coder->samples.height; i++)
-		coder->unknown[i] = (int8_t) (coder->plane - coder->refined[i]);
+		coder->unknown[i] = coder->plane - coder->refined[i];
 	return coder->quantiser.planes - 1 - coder->plane - sets.superseded - sets.placeholders;
 }
 

@@ -11,7 +11,7 @@
 
 typedef struct {
 	const BlockSamples *block;
-	int8_t *unknown;
+	uint8_t *unknown;
 	int plane;
 	bool significant[4096], refined[4096];
 
@@ -171,7 +171,7 @@ take_bit(Classic *classic, int x, int y)
 {
 	int i = y * classic->block->width + x;
 
-	classic->unknown[i] = (int8_t) classic->plane;
+	classic->unknown[i] = classic->plane;
 	return llabs(classic->block->values[i]) >> classic->plane & 1;
 }
 
@@ -236,10 +236,11 @@ put_pass(Classic *classic, int type, int modes)
 
 void
 classic_passes(const BlockSamples *block, int top_plane, int modes, int n_passes, Pass *passes,
-	int8_t *unknown, GByteArray *out)
+	uint8_t *unknown, GByteArray *out)
 {
 	g_autofree Classic *classic = g_new0(Classic, 1);
 	bool bypass = modes & ENCODER_BYPASS;
+	guint given = out->len;
 
 	classic->block = block;
 	classic->unknown = unknown;
@@ -248,7 +249,6 @@ classic_passes(const BlockSamples *block, int top_plane, int modes, int n_passes
 
 	for (int i = 0; i < n_passes; i++) {
 		bool ends = modes & ENCODER_TERMINATE_ALL || (bypass && i >= 9 && i % 3 != 1);
-		guint start = out->len;
 
 		if (i == 0 || modes & ENCODER_RESET) {
 			memset(classic->contexts, 0, sizeof(classic->contexts));
@@ -262,6 +262,14 @@ classic_passes(const BlockSamples *block, int top_plane, int modes, int n_passes
 		put_pass(classic, i % 3, modes);
 		if (ends || i == n_passes - 1)
 			end_segment(classic);
-		passes[i] = (Pass){ .length = out->len - start, .ends_segment = ends };
+
+		/* A pass's last byte waits for the next pass: it may yet become an FF, which ends none. */
+		guint end = out->len;
+		for (int held = 0;
+			 !ends && i < n_passes - 1 && end > given && (held == 0 || out->data[end - 1] == 0xFF);
+			 held++)
+			end--;
+		passes[i] = (Pass){ .length = end - given, .ends_segment = ends };
+		given = end;
 	}
 }

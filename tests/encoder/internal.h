@@ -166,7 +166,7 @@ void ht_magref(const BlockSamples *block, int plane, bool *refined, GByteArray *
 
 /* classic_block.c: also says how many planes of each sample stay `unknown`. */
 void classic_passes(const BlockSamples *block, int top_plane, int modes, int n_passes, Pass *passes,
-	int8_t *unknown, GByteArray *out);
+	uint8_t *unknown, GByteArray *out);
 
 /* blocks.c */
 const CodedBlock *block_code(Encoder *encoder, Tile *tile, int component, int band, Box box);

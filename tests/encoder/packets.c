@@ -29,7 +29,7 @@ code_grid(Encoder *encoder, Tile *tile, int component, int band, Box precinct)
 	Box box = box_clip(band_box(&tile->components[component], band), precinct);
 	Box cells = cells_of(box, style->block_width_log2, style->block_height_log2);
 	BlockGrid grid = { (int) (cells.x1 - cells.x0), (int) (cells.y1 - cells.y0),
-		g_new(const CodedBlock *, box_area(cells)) };
+		g_new(const CodedBlock *, box_area(cells) + 1) };
 	int i = 0;
 
 	FOR_BOX (cells, x, y) {
@@ -138,6 +138,7 @@ put_tag(HeaderWriter *writer, const TagTree *tree, int leaf, int limit)
 {
 	int told = 0;
 
+	g_assert_true(tree->n_levels > 0 && tree->n_levels <= 16);
 	for (int level = tree->n_levels - 1; level >= 0; level--) {
 		TagNode *node = tag_node(tree, level, leaf % tree->columns, leaf / tree->columns);
 

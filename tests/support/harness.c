@@ -22,6 +22,14 @@ test_case(Suite *suite, const char *name)
 	return tests;
 }
 
+guint
+test_setting(const char *name, guint otherwise)
+{
+	const char *text = g_getenv(name);
+
+	return text ? (guint) g_ascii_strtoull(text, NULL, 10) : otherwise;
+}
+
 int
 main(void)
 {

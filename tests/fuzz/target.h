@@ -1,0 +1,7 @@
+/* The fuzz target: boxes, codestream and the CPU engine, on any bytes. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length);

@@ -1,0 +1,34 @@
+/* Runs the fuzz target, without a fuzzer, on each file in the folder that HTJ2K_FUZZ_INPUTS names.
+ * The target asserts for itself; each file is a test case of its own name.
+ */
+#include "tests/fuzz/target.h"
+#include "tests/support/harness.h"
+
+START_TEST(replay)
+{
+	g_autofree char *path = g_build_filename(g_getenv("HTJ2K_FUZZ_INPUTS"), tcase_name(), NULL);
+	g_autofree char *contents = NULL;
+	gsize length;
+
+	ck_assert(g_file_get_contents(path, &contents, &length, NULL));
+
+	/* Without the NUL that GLib adds, so that a sanitizer sees an overrun. */
+	g_autofree uint8_t *data = g_memdup2(contents, length);
+	LLVMFuzzerTestOneInput(data, length);
+}
+END_TEST
+
+Suite *
+test_suite(void)
+{
+	const char *folder = g_getenv("HTJ2K_FUZZ_INPUTS");
+	g_autoptr(GDir) files = folder ? g_dir_open(folder, 0, NULL) : NULL;
+
+	if (!files)
+		test_skip("HTJ2K_FUZZ_INPUTS names no folder");
+
+	Suite *suite = suite_create("fuzz replay");
+	for (const char *name = g_dir_read_name(files); name; name = g_dir_read_name(files))
+		tcase_add_test(test_case(suite, g_intern_string(name)), replay);
+	return suite;
+}
