@@ -56,11 +56,15 @@ drop_precinct(Htj2kTile *tile, Htj2kPrecinctIndex *entry)
 static gboolean
 skip_marker(Htj2kTile *tile, uint64_t *offset, uint64_t end, int marker, int size, GError **error)
 {
-	if (*offset + size > end)
+	Htj2kPeek *peek = tile->source->peek;
+
+	/* The start of one, where the file is cut, must not pass for a block's bytes. */
+	size_t length = *offset + 1 == peek->end ? 1 : 2;
+	if (*offset + length > end)
 		return TRUE;
 
-	const uint8_t *bytes = htj2k_peek(tile->source->peek, *offset, 2, NULL, error);
-	if (bytes && (bytes[0] << 8 | bytes[1]) == marker)
+	const uint8_t *bytes = htj2k_peek(peek, *offset, length, NULL, error);
+	if (bytes && bytes[0] == 0xff && (length == 1 || bytes[1] == (marker & 0xff)))
 		*offset += size;
 	return bytes != NULL;
 }
@@ -92,12 +96,13 @@ parse_packet(Htj2kTile *tile, Site site, const Htj2kPacket *packet, Extent *exte
 {
 	const Htj2kBytes *packed = &tile->packed;
 	uint64_t body = packet->start, body_length = 0;
+	uint64_t limit = MIN(packet->end, tile->source->peek->end);
 	g_autoptr(GError) invalid = NULL;
 
-	if (!skip_marker(tile, &body, packet->end, MARKER_SOP, SOP_BYTES, error))
+	if (!skip_marker(tile, &body, limit, MARKER_SOP, SOP_BYTES, error))
 		return FALSE;
 
-	Htj2kHeaderBits in = { .end_offset = body, .limit = packet->end, .peek = tile->source->peek };
+	Htj2kHeaderBits in = { .end_offset = body, .limit = limit, .peek = tile->source->peek };
 	if (packed->data)
 		in = (Htj2kHeaderBits){ .next = packed->data + packet->packed_offset,
 			.end = packed->data + packed->length,
@@ -125,7 +130,7 @@ parse_packet(Htj2kTile *tile, Site site, const Htj2kPacket *packet, Extent *exte
 	}
 	else {
 		body = header_end;
-		if (!skip_marker(tile, &body, packet->end, MARKER_EPH, EPH_BYTES, error))
+		if (!skip_marker(tile, &body, limit, MARKER_EPH, EPH_BYTES, error))
 			return FALSE;
 	}
 
