@@ -65,7 +65,9 @@ read_part_header(Htj2kTile *tile, GError **error)
 	while (offset < tile->part.end && segment.marker != MARKER_SOD) {
 		if (!htj2k_segment_next(source->peek, &offset, &segment, error))
 			return FALSE;
-		if (offset > tile->part.end)
+
+		bool is_unfinished = tile->part.may_be_cut && segment.marker != MARKER_SOD;
+		if (offset + is_unfinished > tile->part.end)
 			return htj2k_fail(error, HTJ2K_ERROR_DAMAGED, "a tile-part header is truncated");
 		if (!read_part_segment(tile, segment, &plt, &ppt, error))
 			return FALSE;
