@@ -263,6 +263,18 @@ START_TEST(any_prefix_is_exact_or_an_error)
 }
 END_TEST
 
+/* Cuts inside SOP and EPH, and between a tile's COD and its QCD, among all the others. */
+START_TEST(every_prefix_of_a_small_stream_is_exact_or_an_error)
+{
+	EncoderOptions options = { 3, 3, .overrides = { { 0, ENCODER_ALL, { .levels = 2 } } },
+		.n_overrides = 1, .layout = { .sop = true, .eph = true, .headers = _i } };
+	g_autoptr(Encoded) encoded = encoder_encode(&options);
+
+	for (size_t length = 2; length < encoded->length; length++)
+		assert_cut_is_honest(encoded, length, 0, 0);
+}
+END_TEST
+
 static gboolean
 fail_to_read(Htj2kInput *input, uint64_t offset, void *to, size_t length, GError **error)
 {
@@ -305,6 +317,7 @@ test_suite(void)
 	tcase_add_loop_test(files, a_lost_tile_part_is_damage, 0, 4 * 6);
 	tcase_add_loop_test(files, a_prefix_gives_the_pages_that_it_holds, 0, 8);
 	tcase_add_test(files, any_prefix_is_exact_or_an_error);
+	tcase_add_loop_test(files, every_prefix_of_a_small_stream_is_exact_or_an_error, 0, 3);
 	tcase_add_loop_test(files, salvage_does_not_hide_a_read_error, 0, 2);
 	return suite;
 }
