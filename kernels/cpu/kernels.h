@@ -62,8 +62,10 @@ typedef struct {
 
 /* Operations on rows of one kind. */
 typedef struct {
-	/* Converts a band's stored coefficients, reading none beyond the `count`. */
-	void (*load)(void *to, const void *from, size_t count, const Htj2kBand *band);
+	/* Converts a band's stored coefficients, reading none beyond the `count`. Those `stride` bytes
+	 * further on, which need not exist, are likely to be wanted next.
+	 */
+	void (*load)(void *to, const void *from, size_t stride, size_t count, const Htj2kBand *band);
 
 	/* Synthesises a row in which low[k] is sample 2k and high[k] is sample 2k + 1. With n lifting
 	 * steps, to[i] becomes sample i + 1 - n; it is valid from i = 2n - 1 up to 2 * pairs.

@@ -5,7 +5,7 @@
 #include "kernels/cpu/rows.h"
 
 static void
-load(void *to, const void *from, size_t count, const Htj2kBand *band)
+load(void *to, const void *from, size_t stride, size_t count, const Htj2kBand *band)
 {
 	Value *values = to;
 	int bytes = htj2k_stored_bytes(band);

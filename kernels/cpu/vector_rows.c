@@ -33,16 +33,19 @@ convert(U32 stored, const Htj2kBand *band, size_t stored_bytes)
 }
 
 HTJ2K_INLINE void
-load_from(Value *to, const uint8_t *from, size_t count, Htj2kBand band, size_t stored_bytes)
+load_from(Value *to, const uint8_t *from, size_t stride, size_t count, Htj2kBand band,
+	size_t stored_bytes)
 {
 	size_t i = 0;
 
 	for (; i + VALUES <= count; i += VALUES) {
 		U32 stored;
 
+		__builtin_prefetch(from + i * stored_bytes + stride);
 		memcpy(&stored, from + i * stored_bytes, VALUES * stored_bytes);
 		STORE(to + i, convert(stored, &band, stored_bytes));
 	}
+	__builtin_prefetch(from + (count - 1) * stored_bytes + stride);
 	if (i < count)
 		STORE(to + i,
 			convert(load_part(from + i * stored_bytes, (count - i) * stored_bytes), &band,
@@ -50,14 +53,14 @@ load_from(Value *to, const uint8_t *from, size_t count, Htj2kBand band, size_t s
 }
 
 static void
-load(void *to, const void *from, size_t count, const Htj2kBand *band)
+load(void *to, const void *from, size_t stride, size_t count, const Htj2kBand *band)
 {
 	if (htj2k_stored_bytes(band) == 2)
-		load_from(to, from, count, *band, 2);
+		load_from(to, from, stride, count, *band, 2);
 	else if (htj2k_stored_bytes(band) == 4 && KIND_BITS != 16)
-		load_from(to, from, count, *band, 4);
+		load_from(to, from, stride, count, *band, 4);
 	else
-		PLAIN.load(to, from, count, band);
+		PLAIN.load(to, from, stride, count, band);
 }
 
 /* Each lane's predecessor, the first of them from the vector that came before. */

@@ -340,7 +340,7 @@ htj2k_patches_load_row(
 			window->kernels->rows[band->kind]->load(to,
 				patch->coefficients + (y - top) * patch->stride +
 					(x0 - left) * htj2k_stored_bytes(band),
-				count, band);
+				patch->stride, count, band);
 		else
 			memset(to, 0, count * value_bytes);
 		to += count * value_bytes;
