@@ -85,8 +85,9 @@ struct Block : Htj2kBlockJob {
 DEVICE uint32_t
 block_of_thread(const Htj2kBlockLaunch &launch)
 {
-	return lane() < launch.blocks_per_warp ? warp_in_grid() * launch.blocks_per_warp + lane()
-										   : launch.n_blocks;
+	uint32_t first = warp_in_grid() * launch.blocks_per_warp;
+
+	return lane() < launch.blocks_per_warp ? first + lane() : launch.n_blocks;
 }
 
 /* One thread's reader of an unstuffed stream. It loads a word before that is needed, which keeps

@@ -23,14 +23,15 @@ with_stored_type(int storage, Action action)
 		action(int64_t());
 }
 
+/* `negative` is 0 or 1. */
 template <typename Stored, typename Word>
 DEVICE Stored
-coefficient(const Htj2kBandJob &band, Word half_steps, bool negative)
+coefficient(const Htj2kBandJob &band, Word half_steps, Word negative)
 {
 	constexpr bool is_float = std::is_same_v<Stored, float>;
 	bool reversible = !is_float && band.storage != HTJ2K_STORE_HALF_STEPS;
 	Word magnitude = reversible ? HTJ2K_WHOLE_STEPS(half_steps) : half_steps;
-	auto value = (std::make_signed_t<Word>) (negative ? -magnitude : magnitude);
+	auto value = (std::make_signed_t<Word>) (magnitude * (1 - 2 * negative));
 
 	if constexpr (is_float)
 		return HTJ2K_DEQUANTISE((float) value, band.plane.step);
@@ -45,12 +46,12 @@ block_row(const Block &block, uint32_t y)
 	return global<Stored>(row_address(block.band_job.plane, block.y + y)) + block.x;
 }
 
-/* Whether two samples from an even column can be stored as one. */
+/* Whether no quad overhangs the block, and each row of one can be stored at once. */
 template <typename Stored>
 DEVICE bool
-stores_pairs(const Block &block)
+has_whole_quads(const Block &block)
 {
-	return block.width % 2 == 0 &&
+	return (block.width | block.height) % 2 == 0 &&
 		reinterpret_cast<uintptr_t>(block_row<Stored>(block, 0)) % (2 * sizeof(Stored)) == 0;
 }
 
@@ -88,6 +89,6 @@ copy_classic_block(const Block &block)
 			auto value = (uint64_t) half_steps[x];
 
 			block_row<Stored>(block, y)[x] =
-				coefficient<Stored>(block.band_job, negative ? -value : value, negative);
+				coefficient<Stored, uint64_t>(block.band_job, negative ? -value : value, negative);
 		}
 }

@@ -7,7 +7,7 @@
 
 template <typename Word> struct Quad {
 	Word magnitudes[4]; /* mu at first, then half steps */
-	bool negative[4];
+	uint32_t signs[4]; /* Bit 0 is set if negative */
 };
 
 /* What the earlier kernels left for a quad. */
@@ -29,13 +29,26 @@ bits_at(const uint32_t *words, uint32_t position)
 	return bits;
 }
 
+/* The four bits of a pattern, a byte to each sample. */
+DEVICE uint32_t
+spread_samples(uint32_t pattern)
+{
+	return (pattern & 15) * 0x00204081 & 0x01010101;
+}
+
+DEVICE uint32_t
+of_sample(uint32_t bytes, uint32_t sample)
+{
+	return bytes >> 8 * sample & 0xFF;
+}
+
 /* Word holds K + 2 bits. */
 template <typename Word, typename Stored> struct MagSgnDecoder {
 	const Block &block;
 	const uint32_t *words;
 	uint32_t n_bits, position = 0;
 	uint32_t max_exponent; /* S + 2 */
-	bool paired;
+	bool whole_quads;
 
 	/* Exponents of the lower samples of the row of quads above, and of this one, from column -1. */
 	uint8_t *s_above, *s_here;
@@ -47,7 +60,7 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 	DEVICE
 	MagSgnDecoder(const Block &job, uint32_t stream_bits, uint32_t widest)
 		: block(job), words(job.magsgn_stream()), n_bits(stream_bits),
-		  max_exponent(job.skipped + 2U), paired(stores_pairs<Stored>(job))
+		  max_exponent(job.skipped + 2U), whole_quads(has_whole_quads<Stored>(job))
 	{
 		uint32_t row_bytes = htj2k_exponent_row_bytes(widest);
 
@@ -86,25 +99,48 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 		return lesser(bound, max_exponent);
 	}
 
+	/* The bits from each of a quad's fields on. `ends` is the prefix sum of their lengths. */
+	DEVICE void
+	load_fields(Word (&fields)[4], uint32_t start, uint32_t lengths, uint32_t ends) const
+	{
+		if constexpr (sizeof(Stored) == 2) {
+			/* No field has over 16 bits. */
+			auto all = bits_at<uint64_t>(words, start);
+
+			fields[0] = (uint32_t) all;
+			fields[1] = funnel_right((uint32_t) fields[0], 0, lengths);
+			fields[2] = (uint32_t) (all >> of_sample(ends, 1));
+			fields[3] = funnel_right((uint32_t) fields[2], 0, lengths >> 16);
+		}
+		else {
+			UNROLL
+			for (uint32_t i = 0; i < 4; i++)
+				fields[i] = bits_at<Word>(words, start + of_sample(ends << 8, i));
+		}
+	}
+
 	DEVICE Quad<Word>
 	decode_quad(uint32_t x, uint32_t y, uint32_t record)
 	{
-		uint32_t e_k = record >> 4 & 15, e_1 = record & e_k, rho = (record & 15) | e_k;
-		uint32_t bound = exponent_bound(x, rho, record >> 8);
-		uint32_t length = count_ones(rho) * bound - count_ones(e_k), end = prefix_sum(length);
-		uint32_t at = lesser(position + end - length, n_bits);
+		uint32_t sent = spread_samples(record), e_k = spread_samples(record >> 4);
+		uint32_t rho = sent | e_k, e_1 = sent & e_k;
+		uint32_t lengths = rho * exponent_bound(x, rho, record >> 8) - e_k;
+		uint32_t ends = lengths * 0x01010101, length = of_sample(ends, 3), end = prefix_sum(length);
+		Word fields[4];
 		Quad<Word> quad;
 
+		load_fields(fields, lesser(position + end - length, n_bits), lengths, ends);
 		position += shuffle(end, HTJ2K_LANES - 1);
-		outside |= rho & ((x + 1 < block.width ? 0 : 0xC) | (y + 1 < block.height ? 0 : 0xA));
+		if (!whole_quads)
+			outside |= rho &
+				((x + 1 < block.width ? 0 : 0x01010000) | (y + 1 < block.height ? 0 : 0x01000100));
 		UNROLL
 		for (uint32_t i = 0; i < 4; i++) {
-			uint32_t significant = rho >> i & 1, m = significant * bound - (e_k >> i & 1);
-			Word v = low_bits(bits_at<Word>(words, at), m) | (Word) (e_1 >> i & 1) << m;
+			uint32_t m = of_sample(lengths, i);
+			Word v = low_bits(fields[i], m) | (Word) of_sample(e_1, i) << m;
 
-			at += m;
-			quad.magnitudes[i] = v / 2 + significant;
-			quad.negative[i] = v & 1;
+			quad.magnitudes[i] = v / 2 + of_sample(rho, i);
+			quad.signs[i] = (uint32_t) v;
 			all_magnitudes |= quad.magnitudes[i];
 			/* A v of 0 should count as 1, but the predictor does not tell those apart. */
 			if (i % 2)
@@ -133,13 +169,11 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 			/* A mask of samples, under the bits that they take in turn. */
 			uint32_t pass = mu ? group.at[0] : group.at[1];
 			uint32_t bit = pass >> 16 >> count_ones(low_bits(pass, place)) & 1;
+			bool refined = !mu | (block.passes == 3);
+			Word known = refined ? 2 * mu + (mu ? bit : 1) : mu;
 
-			if (mu && block.passes == 2)
-				quad.magnitudes[i] = HTJ2K_HALF_STEPS(mu, plane);
-			else if (pass >> place & 1)
-				quad.magnitudes[i] = HTJ2K_HALF_STEPS(mu ? 2 * mu + bit : 1, plane - 1);
-			if (!mu)
-				quad.negative[i] = bit;
+			quad.magnitudes[i] = pass >> place & 1 ? HTJ2K_HALF_STEPS(known, plane - refined) : 0;
+			quad.signs[i] = mu ? quad.signs[i] : bit;
 		}
 	}
 
@@ -162,23 +196,26 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 	DEVICE void
 	store(const Quad<Word> &quad, uint32_t x, uint32_t y) const
 	{
-		UNROLL
-		for (uint32_t row = 0; row < 2; row++) {
-			Stored *to = block_row<Stored>(block, y + row) + x;
-			Vector<Stored, 2> pair = { {
-				coefficient<Stored>(block.band_job, quad.magnitudes[row], quad.negative[row]),
-				coefficient<Stored>(
-					block.band_job, quad.magnitudes[row + 2], quad.negative[row + 2]),
-			} };
-			bool exists = x < block.width && y + row < block.height;
+		Stored *rows[2] = { block_row<Stored>(block, y) + x, block_row<Stored>(block, y + 1) + x };
+		Stored values[4];
 
-			if (exists && paired)
-				*reinterpret_cast<Vector<Stored, 2> *>(to) = pair;
-			if (exists && !paired)
-				to[0] = pair.at[0];
-			if (exists && !paired && x + 1 < block.width)
-				to[1] = pair.at[1];
+		UNROLL
+		for (uint32_t i = 0; i < 4; i++)
+			values[i] =
+				coefficient<Stored, Word>(block.band_job, quad.magnitudes[i], quad.signs[i] & 1);
+		if (whole_quads) {
+			UNROLL
+			for (uint32_t i = 0; i < 2; i++)
+				if (x < block.width)
+					*reinterpret_cast<Vector<Stored, 2> *>(
+						rows[i]) = { { values[i], values[i + 2] } };
+			return;
 		}
+
+		UNROLL
+		for (uint32_t i = 0; i < 4; i++)
+			if (x + i / 2 < block.width && y + i % 2 < block.height)
+				rows[i % 2][i / 2] = values[i];
 	}
 
 	DEVICE Htj2kStatus
@@ -228,7 +265,7 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 
 template <typename Word, typename Stored>
 DEVICE void
-fill_block(const Htj2kBlockLaunch &launch, const Block &block)
+fill_block(const Htj2kBlockLaunch &launch, const Block &block, uint32_t index)
 {
 	if (block.coder == HTJ2K_CODER_CLASSIC) {
 		copy_classic_block<Stored>(block);
@@ -243,7 +280,7 @@ fill_block(const Htj2kBlockLaunch &launch, const Block &block)
 			status = MagSgnDecoder<Word, Stored>(block, header.magsgn_bits, launch.widest)
 						 .decode_block();
 		if (lane() == 0)
-			global<uint8_t>(launch.statuses)[warp_in_grid()] = status;
+			global<uint8_t>(launch.statuses)[index] = status;
 		if (status == HTJ2K_STATUS_OK)
 			return;
 	}
@@ -254,12 +291,13 @@ template <typename Word>
 DEVICE void
 fill_blocks(const Htj2kBlockLaunch &launch)
 {
-	if (warp_in_grid() >= launch.n_blocks)
+	uint32_t index = warp_in_grid();
+	if (index >= launch.n_blocks)
 		return;
 
-	Block block(launch, warp_in_grid());
+	Block block(launch, index);
 	with_stored_type<Word>(block.band_job.storage,
-		[&](auto stored) { fill_block<Word, decltype(stored)>(launch, block); });
+		[&](auto stored) { fill_block<Word, decltype(stored)>(launch, block, index); });
 }
 
 KERNEL(magsgn_32, 8)(Htj2kBlockLaunch launch)

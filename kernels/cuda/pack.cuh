@@ -56,7 +56,7 @@ pack_column(const Htj2kPackJob *own, uint32_t x, uint32_t top, uint32_t bottom)
 
 KERNEL(pack, 8)(Htj2kStripLaunch launch)
 {
-	if (!Strip::exists(launch))
+	if (strip_of_warp(launch) >= launch.end_strip)
 		return;
 
 	Strip strip(launch);

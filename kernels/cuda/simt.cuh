@@ -55,6 +55,13 @@ shuffle_down(T value, int distance)
 	return __shfl_down_sync(ALL_LANES, value, distance);
 }
 
+/* Tells the compiler that all lanes have the same value, so that no branch on it splits them. */
+DEVICE uint32_t
+uniform(uint32_t value)
+{
+	return shuffle(value, 0);
+}
+
 DEVICE bool
 any_lane(bool condition)
 {
@@ -85,10 +92,7 @@ template <typename T>
 DEVICE T *
 global(uint64_t address)
 {
-	T *pointer = reinterpret_cast<T *>(address);
-
-	__builtin_assume(__isGlobal(pointer));
-	return pointer;
+	return static_cast<T *>(__cvta_global_to_generic(address));
 }
 
 /* Loads what no thread of this launch writes, so that the load may move ahead of stores. */
@@ -115,7 +119,10 @@ count_ones(uint32_t bits)
 DEVICE uint32_t
 bit_length(uint32_t bits)
 {
-	return 32 - __clz(bits);
+	uint32_t highest;
+
+	asm("bfind.u32 %0, %1;" : "=r"(highest) : "r"(bits));
+	return highest + 1;
 }
 
 DEVICE uint32_t

@@ -176,10 +176,11 @@ unstuff_refinement(const Block &block)
 /* The grid has a row for MagSgn, one for VLC and, if any block is refined, one for the rest. */
 KERNEL(unstuff, 8)(Htj2kBlockLaunch launch)
 {
-	if (warp_in_grid() >= launch.n_blocks)
+	uint32_t index = warp_in_grid();
+	if (index >= launch.n_blocks)
 		return;
 
-	Block block(launch, warp_in_grid());
+	Block block(launch, index);
 	if (cta_row() < SIGPROP)
 		unstuff_cleanup(block, (Stream) cta_row());
 	else if (block.passes > 1)

@@ -36,10 +36,11 @@ lane()
 	return thread_index() % HTJ2K_LANES;
 }
 
+/* These two are warp operations. */
 DEVICE uint32_t
 warp_in_cta()
 {
-	return thread_index() / HTJ2K_LANES;
+	return uniform(thread_index() / HTJ2K_LANES);
 }
 
 DEVICE uint32_t

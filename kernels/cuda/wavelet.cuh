@@ -137,7 +137,7 @@ template <typename T>
 DEVICE void
 synthesise_level(const Htj2kStripLaunch &launch)
 {
-	if (!Strip::exists(launch))
+	if (strip_of_warp(launch) >= launch.end_strip)
 		return;
 
 	Synthesis<T, 1, true> synthesis(launch);
@@ -151,7 +151,7 @@ template <typename T, int Components>
 DEVICE void
 synthesise_pixels(const Htj2kStripLaunch &launch)
 {
-	if (!Strip::exists(launch))
+	if (strip_of_warp(launch) >= launch.end_strip)
 		return;
 
 	Synthesis<T, Components, false> synthesis(launch);

@@ -1,7 +1,5 @@
 #include "tests/host_kernels/launch.h"
 
-#include <glib.h>
-
 #include "tests/host_kernels/simt.h"
 
 #include "kernels/cuda/kernels.cu" // NOLINT(bugprone-suspicious-include)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <glib.h>
 
 #include "kernels/cuda/jobs.h"
 #include "tests/host_kernels/fibers.h"
@@ -61,6 +62,14 @@ T
 shuffle_down(T value, int distance)
 {
 	return shuffle_up(value, -distance);
+}
+
+inline uint32_t
+uniform(uint32_t value)
+{
+	if (shuffle(value, 0) != value)
+		g_error("a value that is declared uniform is not");
+	return value;
 }
 
 inline bool
