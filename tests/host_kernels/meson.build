@@ -8,3 +8,8 @@ host_kernels_dep = declare_dependency(
     dependencies: base_dep),
   dependencies: base_dep,
 )
+
+trial_dep = declare_dependency(
+  link_with: static_library('trial', 'trial.c', dependencies: [host_kernels_dep, engines_dep, check_dep]),
+  dependencies: host_kernels_dep,
+)
