@@ -2,6 +2,7 @@
 #include "tests/encoder/internal.h"
 
 #define MAX_PARTS 255
+#define MAX_RESOLUTION_PARTS 128 /* Leaves PPT enough segment numbers */
 #define MAX_SEGMENTS 256
 #define MAX_SEGMENT_BYTES 65000
 #define SOT_BYTES 12
@@ -134,7 +135,8 @@ cut_tile(const EncoderLayout *layout, const Tile *tile, guint starts[MAX_PARTS +
 
 	for (int i = 0; i < count; i++)
 		starts[i] = (uint64_t) n_packets * i / count;
-	for (guint i = 1; layout->part_per_resolution && i < n_packets && count < MAX_PARTS; i++)
+	for (guint i = 1; layout->part_per_resolution && i < n_packets && count < MAX_RESOLUTION_PARTS;
+		 i++)
 		if (packet_at(tile, i)->resolution != packet_at(tile, i - 1)->resolution)
 			starts[count++] = i;
 	starts[count] = n_packets;
