@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "loader/codestream/error.h"
 #include "loader/counters.h"
 #include "tests/bench/contender.h"
 
