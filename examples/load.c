@@ -7,9 +7,8 @@
 
 /* Takes the image. Pixels are decoded on demand, so damage shows here rather than at the load. */
 static void
-describe(const char *label, VipsImage *loaded)
+describe(const char *label, VipsImage *image)
 {
-	g_autoptr(VipsImage) image = loaded;
 	const char *loader;
 	double mean;
 
@@ -20,6 +19,7 @@ describe(const char *label, VipsImage *loaded)
 	}
 	else
 		printf("%s: %dx%d, mean %.0f, by %s\n", label, image->Xsize, image->Ysize, mean, loader);
+	VIPS_UNREF(image);
 }
 
 int
@@ -34,8 +34,9 @@ main(int argc, char **argv)
 	describe("file", vips_image_new_from_file(argv[1], NULL));
 	describe("buffer", vips_image_new_from_buffer(data, length, "", NULL));
 
-	g_autoptr(VipsSource) source = vips_source_new_from_file(argv[1]);
+	VipsSource *source = vips_source_new_from_file(argv[1]);
 	describe("stream", vips_image_new_from_source(source, "", NULL));
+	VIPS_UNREF(source);
 
 	/* The module's enumerations go by name, in an option string. */
 	g_autofree char *with_engine = g_strconcat(argv[1], "[engine=cpu]", NULL);

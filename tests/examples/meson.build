@@ -3,7 +3,7 @@ user_home = meson.current_build_dir() / 'vips-home'
 run_command(meson.project_source_root() / 'tools/vips-home', user_home, vips_htj2k.full_path(), check: true)
 
 user_env = {'VIPSHOME': user_home, 'LD_LIBRARY_PATH': vips_dep.get_variable('libdir')}
-if 'address' in get_option('b_sanitize')
+if get_option('b_sanitize').contains('address')
   # The host programs are not instrumented, and keep their memory at exit.
   preload = []
   foreach library : ['libasan.so', 'libstdc++.so.6']
