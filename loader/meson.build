@@ -16,6 +16,7 @@ module_sources += files(
   'choice.c',
   'htj2kload.c',
   'htj2kstats.c',
+  'late_errors.c',
   'load.c',
   'module.c',
   'patches.c',

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "loader/late_errors.h"
+
 /* One of libvips' sequences. It holds the window that its region last pointed into. */
 typedef struct {
 	Htj2kWindow *window;
@@ -45,7 +47,8 @@ move_to(Sequence *sequence, Htj2kLoad *load, Htj2kRect wanted)
 	if (sequence->window)
 		return 0;
 
-	vips_foreign_load_invalidate(load->operation->out);
+	vips_foreign_load_invalidate(load->operation->real);
+	htj2k_make_error_stick();
 	return htj2k_load_fail(load, error);
 }
 

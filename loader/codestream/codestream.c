@@ -38,7 +38,8 @@ htj2k_codestream_free(Htj2kCodestream *codestream)
 {
 	if (!codestream)
 		return;
-	htj2k_codestream_trim(codestream);
+	htj2k_tile_cache_clear(&codestream->tiles);
+	htj2k_peek_clear(&codestream->peek);
 	htj2k_main_header_clear(&codestream->header);
 	pthread_mutex_destroy(&codestream->lock);
 	g_free(codestream);
@@ -67,7 +68,7 @@ void
 htj2k_codestream_trim(Htj2kCodestream *codestream)
 {
 	pthread_mutex_lock(&codestream->lock);
-	htj2k_tile_cache_clear(&codestream->tiles);
+	htj2k_tile_cache_rest(&codestream->tiles);
 	htj2k_peek_clear(&codestream->peek);
 	pthread_mutex_unlock(&codestream->lock);
 }

@@ -52,7 +52,7 @@ Htj2kInput *htj2k_codestream_input(const Htj2kCodestream *codestream);
 /* Where it lies in the input. */
 void htj2k_codestream_extent(const Htj2kCodestream *codestream, uint64_t *offset, uint64_t *end);
 
-/* Forgets the packets read so far, to save memory while idle. */
+/* For when it goes idle: forgets the packets read so far, unless they are few. */
 void htj2k_codestream_trim(Htj2kCodestream *codestream);
 
 /* A tile's part of the reference grid. */

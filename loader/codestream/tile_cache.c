@@ -70,6 +70,17 @@ htj2k_tile_cache_end_plan(Htj2kTileCache *cache)
 }
 
 void
+htj2k_tile_cache_rest(Htj2kTileCache *cache)
+{
+	size_t bytes = 0;
+
+	for (uint32_t i = 0; i < cache->n_open; i++)
+		bytes += cache->open[i]->index_bytes + cache->open[i]->parsed_bytes;
+	if (bytes > BUDGET / 2)
+		htj2k_tile_cache_clear(cache);
+}
+
+void
 htj2k_tile_cache_clear(Htj2kTileCache *cache)
 {
 	for (uint32_t i = 0; i < cache->n_open; i++)

@@ -20,5 +20,8 @@ Htj2kTile *htj2k_tile_cache_get(Htj2kTileCache *cache, uint32_t index, GError **
 /* Ends a plan; if the cache is over its bound, drops what that plan did not use. */
 void htj2k_tile_cache_end_plan(Htj2kTileCache *cache);
 
+/* Empties it unless it is small. */
+void htj2k_tile_cache_rest(Htj2kTileCache *cache);
+
 /* Empties it. It stays usable. */
 void htj2k_tile_cache_clear(Htj2kTileCache *cache);

@@ -90,13 +90,10 @@ load_as_jp2kload(const Encoded *encoded, int how)
 
 START_TEST(jp2kload_hands_over_ht_and_keeps_part_1)
 {
-	EncoderOptions part_1 = picture;
-
-	part_1.style.coder = ENCODER_CLASSIC;
 	g_setenv("VIPS_HTJ2K_AS_JP2KLOAD", "1", TRUE);
 	module_start();
 
-	g_autoptr(Encoded) classic = encoder_encode(&part_1);
+	g_autoptr(Encoded) classic = module_encode_part_1(picture);
 	g_autoptr(VipsImage) kept = load_as_jp2kload(classic, _i);
 	assert_page_equal(kept, classic, 1);
 	ck_assert_uint_eq(module_counter("cpu_windows") + module_counter("openjpeg_windows"), 0);

@@ -26,9 +26,8 @@ encode_part_1(void)
 {
 	EncoderOptions options = picture;
 
-	options.style.coder = ENCODER_CLASSIC;
 	options.layout.brand = "jp2 ";
-	return encoder_encode(&options);
+	return module_encode_part_1(options);
 }
 
 START_TEST(claims_by_content)
@@ -213,6 +212,29 @@ START_TEST(cuda_without_a_device_says_why)
 }
 END_TEST
 
+/* One region, so that old versions of libvips finish before the error is raised. */
+START_TEST(a_bad_block_fails_every_kind_of_sink)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&(EncoderOptions){ .width = 64, .height = 8 });
+	const char *path = module_write_file("out.v", "", 0);
+
+	/* The block's last byte, before EOC, holds the top of Scup. */
+	encoded->data[encoded->length - 3] = 0xfe;
+	vips_concurrency_set(4);
+	for (int i = 0; i < 20; i++) {
+		g_autoptr(VipsImage) image = module_open(encoded, "");
+		void *png;
+		size_t size;
+
+		assert_vips_fails(_i == 0 ? module_drain(image) != 0
+				: _i == 1		  ? !vips_image_write_to_memory(image, &size)
+				: _i == 2		  ? vips_image_write_to_file(image, path, NULL) != 0
+								  : vips_pngsave_buffer(image, &png, &size, NULL) != 0,
+			"tile 0, component 0, resolution level 0, band LL, block at 0,0: the cleanup suffix");
+	}
+}
+END_TEST
+
 static guint
 count_descriptors(void)
 {
@@ -312,6 +334,7 @@ test_suite(void)
 	tcase_add_test(tests, reports_origin_and_tiles);
 	tcase_add_test(tests, obeys_the_choice_of_engine);
 	tcase_add_test(tests, cuda_without_a_device_says_why);
+	tcase_add_loop_test(tests, a_bad_block_fails_every_kind_of_sink, 0, 4);
 	tcase_add_test(tests, holds_no_descriptor_while_idle);
 	tcase_add_loop_test(tests, a_file_that_changes_is_an_error, 0, 2);
 	tcase_add_loop_test(tests, refuses_sizes_past_the_limits, 0, 3);

@@ -33,8 +33,9 @@ typedef struct {
 static VipsImage *
 thumbnail(const void *data, size_t length, int way, Request request)
 {
+	g_autofree char *name = g_strdup_printf("%zu.jph", length);
 	g_autofree char *path =
-		g_strdup_printf("%s[%s]", module_write_file("a.jph", data, length), request.options);
+		g_strdup_printf("%s[%s]", module_write_file(name, data, length), request.options);
 	g_autoptr(VipsSource) source = vips_source_new_from_memory(data, length);
 	g_autoptr(VipsImage) lazy = NULL;
 

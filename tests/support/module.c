@@ -71,6 +71,22 @@ module_open(const Encoded *encoded, const char *options)
 	return image;
 }
 
+Encoded *
+module_encode_part_1(EncoderOptions options)
+{
+	enum {
+		COM = 0x64
+	};
+
+	options.style.coder = ENCODER_CLASSIC;
+
+	Encoded *encoded = encoder_encode(&options);
+	uint8_t *cap = memmem(encoded->data, encoded->length, "\xff\x50", 2);
+	ck_assert_ptr_nonnull(cap);
+	cap[1] = COM;
+	return encoded;
+}
+
 uint64_t
 module_counter(const char *name)
 {
@@ -115,14 +131,10 @@ assert_images_equal(VipsImage *a, VipsImage *b)
 	ck_assert_msg(memcmp(a_pixels, b_pixels, a_size) == 0, "the pixels differ");
 }
 
-static int
-ignore_region(VipsRegion *region, void *sequence, void *a, void *b, gboolean *stop)
-{
-	return 0;
-}
-
 int
 module_drain(VipsImage *image)
 {
-	return vips_sink(image, NULL, ignore_region, NULL, NULL, NULL);
+	double average;
+
+	return vips_avg(image, &average, NULL);
 }

@@ -30,6 +30,9 @@ const char *module_write_file(const char *name, const void *data, size_t length)
 /* Loads with an option string such as "page=1,raw", asserting success. */
 VipsImage *module_open(const Encoded *encoded, const char *options);
 
+/* A stream of classic blocks that does not announce Part 15. */
+Encoded *module_encode_part_1(EncoderOptions options);
+
 /* A number from htj2kstats. */
 uint64_t module_counter(const char *name);
 
