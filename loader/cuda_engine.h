@@ -7,7 +7,11 @@ typedef enum {
 	HTJ2K_CUDA_UNTRIED,
 	HTJ2K_CUDA_STARTING,
 	HTJ2K_CUDA_READY,
-	HTJ2K_CUDA_OFF, /* For good: no driver or device, a sticky error, or a forked child */
+
+	/* For good: no driver or device, a sticky error, or a forked child. Or for some seconds, if the
+	 * card was too full to start on.
+	 */
+	HTJ2K_CUDA_OFF,
 } Htj2kCudaState;
 
 /* Neither of these blocks, and the first makes no driver call. */

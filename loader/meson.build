@@ -3,7 +3,11 @@ subdir('fallback')
 
 # Everything below libvips, which the tests and the benchmark also call directly.
 engine_sources = codestream_sources + fallback_sources + files('counters.c')
-engine_sources += files('cuda_engine_stub.c')
+if have_cuda
+  engine_sources += files('cuda_engine.c', 'cuda_staging.c', 'cuda_window.c')
+else
+  engine_sources += files('cuda_engine_stub.c')
+endif
 engine_deps = [cpu_kernels_dep, cuda_runtime_dep, openjpeg_dep]
 engines_dep = declare_dependency(
   link_with: static_library('engines', engine_sources, dependencies: engine_deps),

@@ -1,0 +1,29 @@
+/* Puts the bytes of a plan's blocks where the GPU can fetch them. Classic blocks are decoded here,
+ * on the CPU, and their coefficients are staged instead.
+ */
+#pragma once
+
+#include "cuda_runtime/job.h"
+#include "loader/codestream/gather.h"
+
+/* Starts zeroed; clear it after use. */
+typedef struct {
+	const Htj2kPlan *plan;
+	Htj2kGather gather;
+	size_t size; /* The gathered bytes, then the classic blocks' coefficients */
+
+	/* For each block of the plan. They are cut short if `size` is too large for a job. */
+	uint32_t *offsets;
+	uint32_t *classic_sources; /* Where a classic block's bytes are; NULL if there is none */
+
+	Htj2kVerdict verdict; /* Of the classic blocks, once staged */
+} Htj2kStaging;
+
+gboolean htj2k_staging_lay_out(Htj2kStaging *staging, const Htj2kPlan *plan, GError **error);
+
+/* Fills the job's staging buffer. If there is much to copy, its upload begins meanwhile. */
+gboolean htj2k_staging_fill(
+	Htj2kStaging *staging, Htj2kJob *job, Htj2kInput *input, int threads, GError **error);
+
+void htj2k_staging_clear(Htj2kStaging *staging);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Htj2kStaging, htj2k_staging_clear)

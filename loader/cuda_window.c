@@ -1,0 +1,297 @@
+#include "loader/cuda_window.h"
+
+#include <string.h>
+
+#include "cuda_runtime/queue.h"
+#include "cuda_runtime/statuses.h"
+#include "loader/counters.h"
+#include "loader/cuda_staging.h"
+#include "loader/fallback/buffers.h"
+#include "loader/fallback/workers.h"
+
+/* A cut decodes a row of blocks twice at every level, so strips are large and tall. */
+#define STRIP_BYTES ((size_t) 32 << 20)
+#define SHORTEST_STRIP 512
+#define STRIPS_IN_PROGRESS 4
+
+/* A cut this far below a multiple of 128 rows is clear of the edges of blocks in the finest levels.
+ * One that is near an edge needs the blocks on both sides twice.
+ */
+#define CUT_GRID 128
+#define CUT_OFFSET 40
+
+#define BYTES_PER_COPY_TASK ((size_t) 1 << 20)
+
+/* Of what the parts of a window find wrong, the least in this order is reported, which is what one
+ * plan of the whole window would have found.
+ */
+typedef struct {
+	enum {
+		FINDING_FAILURE,
+		FINDING_IN_PACKETS,
+		FINDING_IN_BLOCK
+	} kind;
+	int64_t place[6];
+} Rank;
+
+typedef struct {
+	Htj2kContext *context;
+	const Htj2kRequest *request;
+	size_t pixel_bytes;
+	uint8_t *pixels;
+	Htj2kBuffer *pinned; /* That holds the pixels, if the budget had room */
+	int64_t n_strips;
+	atomic_bool stopped;
+
+	pthread_mutex_t lock; /* Guards the rest */
+	GError *finding;
+	Rank rank;
+} Window;
+
+static bool
+ranks_before(const Rank *a, const Rank *b)
+{
+	if (a->kind != b->kind)
+		return a->kind < b->kind;
+	for (size_t i = 0; i < G_N_ELEMENTS(a->place); i++)
+		if (a->place[i] != b->place[i])
+			return a->place[i] < b->place[i];
+	return false;
+}
+
+/* Takes over the finding, which may be NULL. */
+static void
+report(Window *window, GError *finding, Rank rank)
+{
+	if (!finding)
+		return;
+	if (rank.kind == FINDING_FAILURE)
+		window->stopped = true;
+
+	pthread_mutex_lock(&window->lock);
+	if (!window->finding || ranks_before(&rank, &window->rank)) {
+		g_clear_error(&window->finding);
+		window->finding = g_steal_pointer(&finding);
+		window->rank = rank;
+	}
+	pthread_mutex_unlock(&window->lock);
+	g_clear_error(&finding);
+}
+
+static gboolean
+judge(Window *window, const Htj2kPlan *plan, Htj2kVerdict verdict, GError **error)
+{
+	static const Htj2kView strict = { .salvage = false };
+	g_autoptr(GError) finding = NULL;
+
+	if (htj2k_plan_judge(plan, &strict, verdict, NULL, &finding))
+		return TRUE;
+	if (htj2k_status_is_fault(verdict.status))
+		return htj2k_gpu_fail(error, HTJ2K_GPU_ERROR_FAULT, "%s", finding->message);
+
+	const Htj2kBlock *block = &plan->blocks[verdict.block];
+	const Htj2kBand *band = &plan->bands[block->band];
+	const Htj2kTileComponent *component = &plan->components[band->component];
+
+	report(window, g_steal_pointer(&finding),
+		(Rank){ FINDING_IN_BLOCK,
+			{ component->tile, component->index, band->resolution, band->orientation,
+				band->cover.y0 + block->y, band->cover.x0 + block->x } });
+	return TRUE;
+}
+
+static size_t
+offset_in_window(const Window *window, int64_t x, int64_t y)
+{
+	Htj2kRect whole = window->request->area;
+
+	return (size_t) ((y - whole.y0) * htj2k_rect_width(whole) + x - whole.x0) * window->pixel_bytes;
+}
+
+/* Of a part's pixels, from staging to their place in the window. */
+typedef struct {
+	const Window *window;
+	const Htj2kJob *job;
+	size_t row_bytes;
+	int64_t rows_per_task;
+} Copy;
+
+static void
+copy_rows(void *data, size_t task)
+{
+	const Copy *copy = data;
+	Htj2kRect area = copy->job->work.plan->area;
+	int64_t first = (int64_t) task * copy->rows_per_task;
+
+	for (int64_t y = first; y < MIN(first + copy->rows_per_task, htj2k_rect_height(area)); y++)
+		memcpy(copy->window->pixels + offset_in_window(copy->window, area.x0, area.y0 + y),
+			copy->job->pixels + y * copy->row_bytes, copy->row_bytes);
+}
+
+static void
+copy_to_window(const Window *window, const Htj2kJob *job)
+{
+	Htj2kRect area = job->work.plan->area;
+	size_t row_bytes = htj2k_rect_width(area) * window->pixel_bytes;
+	Copy copy = { window, job, row_bytes, (int64_t) MAX(BYTES_PER_COPY_TASK / row_bytes, 1) };
+
+	htj2k_workers_run(window->request->threads,
+		(size_t) htj2k_ceil_div(htj2k_rect_height(area), copy.rows_per_task), copy_rows, &copy);
+}
+
+static gboolean
+run_job(Window *window, Htj2kJob *job, Htj2kStaging *staging, GError **error)
+{
+	const Htj2kRequest *request = window->request;
+
+	if (!htj2k_job_take_staging(job, error))
+		return FALSE;
+
+	uint64_t start = htj2k_timer_start();
+	gboolean staged = htj2k_staging_fill(
+		staging, job, htj2k_codestream_input(request->codestream), request->threads, error);
+
+	htj2k_timer_stop(HTJ2K_COUNT_STAGING_NS, start);
+	if (!staged || !htj2k_queue_run(job, error))
+		return FALSE;
+	if (!job->window)
+		copy_to_window(window, job);
+	htj2k_count(HTJ2K_COUNT_CUDA_BLOCKS, staging->plan->n_coded_blocks);
+	return judge(window, staging->plan, job->verdict, error) &&
+		judge(window, staging->plan, staging->verdict, error);
+}
+
+/* Does nothing but clear `*fits` if the area needs too much memory at once. */
+static gboolean
+try_area(Window *window, Htj2kRect area, bool *fits, GError **error)
+{
+	const Htj2kRequest *request = window->request;
+	GError *damage = NULL;
+	uint64_t start = htj2k_timer_start();
+	g_autoptr(Htj2kPlan) plan =
+		htj2k_plan_new(request->codestream, &request->view, area, &damage, error);
+	g_auto(Htj2kStaging) staging = { 0 };
+
+	htj2k_timer_stop(HTJ2K_COUNT_PARSE_NS, start);
+	report(window, damage, (Rank){ FINDING_IN_PACKETS, { area.y0, area.x0 } });
+	if (!plan || !htj2k_staging_lay_out(&staging, plan, error))
+		return FALSE;
+
+	bool is_full_width = htj2k_rect_width(area) == htj2k_rect_width(request->area);
+	g_auto(Htj2kJob) job = { .context = window->context,
+		.data_bytes = staging.size,
+		.window = is_full_width ? window->pinned : NULL,
+		.window_offset = offset_in_window(window, area.x0, area.y0),
+		.timed = htj2k_stats_wanted(),
+		.work = { .plan = plan, .block_offsets = staging.offsets } };
+
+	*fits = htj2k_job_lay_out(&job);
+	return !*fits || run_job(window, &job, &staging, error);
+}
+
+static gboolean
+decode_area(Window *window, Htj2kRect area, GError **error)
+{
+	int64_t width = htj2k_rect_width(area), height = htj2k_rect_height(area);
+	Htj2kRect first = area, second = area;
+	bool fits = true;
+
+	if (!window->stopped && !try_area(window, area, &fits, error))
+		return FALSE;
+	if (fits)
+		return TRUE;
+	if (width == 1 && height == 1)
+		return htj2k_gpu_fail(error, HTJ2K_GPU_ERROR_MEMORY,
+			"out of memory: VIPS_HTJ2K_GPU_MEMORY is too small for the blocks of one pixel");
+
+	if (height > SHORTEST_STRIP || height >= width)
+		first.y1 = second.y0 = area.y0 + height / 2;
+	else
+		first.x1 = second.x0 = area.x0 + width / 2;
+	return decode_area(window, first, error) && decode_area(window, second, error);
+}
+
+/* Strips begin where tiles do, if those are no taller, since such a cut costs nothing. */
+static int64_t
+strip_top(const Window *window, int64_t strip)
+{
+	const Htj2kImage *image = htj2k_codestream_image(window->request->codestream);
+	Htj2kRect area = window->request->area;
+	int64_t height = htj2k_rect_height(area) / window->n_strips, y = area.y0 + strip * height;
+	int64_t scale = (int64_t) image->finest_dy << window->request->view.page;
+
+	if (strip == 0 || strip == window->n_strips)
+		return strip ? area.y1 : area.y0;
+	if (image->tile_height > height * scale)
+		return y - y % CUT_GRID + CUT_OFFSET;
+
+	int64_t row = (y * scale - image->tile_y0 + image->tile_height / 2) / image->tile_height;
+
+	return htj2k_ceil_div(image->tile_y0 + row * image->tile_height, scale);
+}
+
+static void
+decode_strip(void *data, size_t strip)
+{
+	Window *window = data;
+	Htj2kRect area = window->request->area;
+	GError *error = NULL;
+
+	area.y0 = strip_top(window, (int64_t) strip);
+	area.y1 = strip_top(window, (int64_t) strip + 1);
+	if (!htj2k_rect_is_empty(area) && !decode_area(window, area, &error))
+		report(window, error, (Rank){ FINDING_FAILURE, { area.y0 } });
+}
+
+static void
+release_pinned(void *buffer)
+{
+	htj2k_pool_give_back(&(Htj2kBuffer *){ buffer });
+}
+
+static gboolean
+allocate_pixels(Window *window, Htj2kPixels *pixels, GError **error)
+{
+	Htj2kRect area = window->request->area;
+	size_t size = window->pixel_bytes;
+
+	if (g_size_checked_mul(&size, size, htj2k_rect_width(area)) &&
+		g_size_checked_mul(&size, size, htj2k_rect_height(area)) && size < G_MAXSSIZE)
+		window->pinned = htj2k_pool_try_take(window->context, HTJ2K_POOL_WINDOWS, size);
+	if (window->pinned)
+		*pixels = (Htj2kPixels){ .data = window->pinned->memory.pinned,
+			.release = release_pinned,
+			.owner = window->pinned,
+			.pinned = true };
+	else if (!htj2k_pixels_allocate(pixels, window->request, error))
+		return FALSE;
+
+	int64_t most_strips = MAX(htj2k_rect_height(area) / SHORTEST_STRIP, 1);
+
+	window->pixels = pixels->data;
+	window->n_strips = CLAMP((int64_t) ((size + STRIP_BYTES / 2) / STRIP_BYTES), 1, most_strips);
+	return TRUE;
+}
+
+gboolean
+htj2k_cuda_decode_window(
+	Htj2kContext *context, const Htj2kRequest *request, Htj2kPixels *pixels, GError **error)
+{
+	Window window = { .context = context,
+		.request = request,
+		.pixel_bytes = (size_t) htj2k_codestream_image(request->codestream)->n_components *
+			request->view.packing.sample_bytes,
+		.lock = PTHREAD_MUTEX_INITIALIZER };
+
+	if (!allocate_pixels(&window, pixels, error))
+		return FALSE;
+	htj2k_workers_run(
+		MIN(request->threads, STRIPS_IN_PROGRESS), (size_t) window.n_strips, decode_strip, &window);
+	pthread_mutex_destroy(&window.lock);
+
+	bool failed = window.stopped || (window.finding && !request->view.salvage);
+
+	if (window.finding)
+		g_propagate_error(failed ? error : &pixels->damage, window.finding);
+	return !failed;
+}
