@@ -12,7 +12,7 @@ describe "file", Vips::Image.new_from_file(path)
 describe "buffer", Vips::Image.new_from_buffer(data, "")
 File.open(path, "rb") do |file|
   source = Vips::SourceCustom.new
-  source.on_read { |length| file.read(length) }
+  source.on_read { |length| file.read(length) || "" }
   describe "stream", Vips::Image.new_from_source(source, "")
 end
 describe "options", Vips::Image.htj2kload(path, page: 2, engine: :cpu)

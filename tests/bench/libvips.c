@@ -1,9 +1,8 @@
 /* Work through libvips, from bytes in memory and with the operation cache off. The variant is one
  * of our engines, or "stock" for jp2kload.
  */
-#include <vips/vips.h>
-
 #include "tests/bench/contender.h"
+#include "tests/support/autoptr.h"
 
 #define WINDOW_SIZE 512
 #define THUMBNAIL_SIZE 400

@@ -2,15 +2,19 @@
 user_home = meson.current_build_dir() / 'vips-home'
 run_command(meson.project_source_root() / 'tools/vips-home', user_home, vips_htj2k.full_path(), check: true)
 
-user_env = {'VIPSHOME': user_home, 'LD_LIBRARY_PATH': vips_dep.get_variable('libdir')}
+preload = []
 if get_option('b_sanitize').contains('address')
-  # The host programs are not instrumented, and keep their memory at exit.
-  preload = []
   foreach library : ['libasan.so', 'libstdc++.so.6']
     preload += run_command(cc, '-print-file-name=' + library, check: true).stdout().strip()
   endforeach
-  user_env += {'LD_PRELOAD': ' '.join(preload), 'ASAN_OPTIONS': 'detect_leaks=0'}
 endif
+# The bindings would find the system's libvips rather than the one that we are built against.
+if not vips_dep.get_variable('libdir').startswith('/usr/lib')
+  preload += vips_dep.get_variable('libdir') / 'libvips.so.42'
+endif
+
+# The host programs keep their memory at exit.
+user_env = {'VIPSHOME': user_home, 'LD_PRELOAD': ' '.join(preload), 'ASAN_OPTIONS': 'detect_leaks=0'}
 
 foreach engine : have_cuda ? ['cpu', 'cuda'] : ['cpu']
   test('corpus_' + engine, files('../corpus'), args: engine, env: user_env, depends: vips_htj2k,

@@ -1,16 +1,9 @@
 /* For tests that use the module through libvips, as a program would. */
 #pragma once
 
-#include <vips/vips.h>
-
 #include "tests/encoder/encoder.h"
+#include "tests/support/autoptr.h"
 #include "tests/support/harness.h"
-
-#if VIPS_MAJOR_VERSION == 8 && VIPS_MINOR_VERSION < 16
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(VipsImage, g_object_unref)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(VipsRegion, g_object_unref)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(VipsSource, g_object_unref)
-#endif
 
 /* Starts libvips, with its operation cache off, and loads the module that was just built. Call it
  * in a test or a checked fixture: libvips' threads do not survive check's fork.
