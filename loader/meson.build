@@ -14,7 +14,8 @@ engines_dep = declare_dependency(
   dependencies: engine_deps,
 )
 
-module_sources = files('colour.c', 'colour_recipe.c', 'colour_space.c', 'metadata.c')
+colour_sources = files('colour.c', 'colour_recipe.c', 'colour_space.c')
+module_sources = colour_sources + files('metadata.c')
 module_sources += files(
   'blocking.c',
   'choice.c',

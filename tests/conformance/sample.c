@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/codestream/boxes.h"
-
 static gboolean
 read_range(Htj2kInput *input, uint64_t offset, void *to, size_t length, GError **error)
 {
@@ -20,7 +18,7 @@ sample_open(const uint8_t *data, size_t length, bool in_place, GError **error)
 	sample->input = (Htj2kInput){ length, in_place ? data : NULL, read_range };
 	sample->data = data;
 
-	g_autoptr(Htj2kBoxes) boxes = htj2k_boxes_read(&sample->input, error);
+	const Htj2kBoxes *boxes = sample->boxes = htj2k_boxes_read(&sample->input, error);
 	if (!boxes)
 		return NULL;
 	sample->codestream = htj2k_codestream_open(
@@ -35,6 +33,7 @@ void
 sample_free(Sample *sample)
 {
 	g_clear_pointer(&sample->codestream, htj2k_codestream_free);
+	g_clear_pointer(&sample->boxes, htj2k_boxes_free);
 	g_free(sample);
 }
 

@@ -1,12 +1,14 @@
 /* A file in memory, opened below libvips, and what the engines make of it. */
 #pragma once
 
+#include "loader/codestream/boxes.h"
 #include "loader/engine.h"
 #include "tests/encoder/encoder.h"
 
 typedef struct {
 	Htj2kInput input;
 	const uint8_t *data;
+	Htj2kBoxes *boxes;
 	Htj2kCodestream *codestream;
 	const Htj2kImage *image;
 } Sample;

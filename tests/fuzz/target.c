@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "loader/codestream/boxes.h"
+#include "kernels/cpu/kernels.h"
+#include "loader/colour.h"
 #include "tests/conformance/sample.h"
 
 /* A header can describe any size, and a window costs what it covers. */
@@ -17,18 +18,6 @@ check_error(const GError *error)
 	g_assert_true(error->message[0] && !strchr(error->message, '\n'));
 }
 
-static bool
-decode(const Htj2kRequest *request, Htj2kPixels *pixels, GError **error)
-{
-	bool decoded = htj2k_cpu_decode(request, pixels, error);
-
-	if (decoded)
-		g_assert_no_error(*error);
-	else
-		check_error(*error);
-	return decoded;
-}
-
 /* Coding parameters that contradict each other leave no picture to speak of. */
 static bool
 is_beyond_salvage(const GError *error)
@@ -37,28 +26,73 @@ is_beyond_salvage(const GError *error)
 		strstr(error->message, "a component transform joins");
 }
 
-/* Salvage gives a picture in place of damage and says so; without damage it changes nothing. */
+/* At the best instruction level up to `level`. */
+static bool
+decode(const Htj2kRequest *request, int level, Htj2kPixels *pixels, GError **error)
+{
+	while (!htj2k_cpu_kernels_at(level))
+		level--;
+	htj2k_cpu_kernels_force(htj2k_cpu_kernels_at(level));
+
+	bool decoded = htj2k_cpu_decode(request, pixels, error);
+	if (decoded)
+		g_assert_no_error(*error);
+	else
+		check_error(*error);
+	return decoded;
+}
+
+/* Salvage gives a picture in place of damage and says so; without damage it changes nothing. Vector
+ * kernels give what the plain ones do, on damage too.
+ */
 static void
-decode_both_ways(Htj2kRequest request)
+decode_every_way(Htj2kRequest request, int level, Htj2kPixels *salvaged)
 {
 	g_auto(Htj2kPixels) strict = { 0 };
-	g_auto(Htj2kPixels) salvaged = { 0 };
+	g_auto(Htj2kPixels) again = { 0 };
 	g_autoptr(GError) strict_error = NULL;
-	g_autoptr(GError) salvage_error = NULL;
-
-	bool is_sound = decode(&request, &strict, &strict_error);
-	request.view.salvage = true;
-	bool is_salvaged = decode(&request, &salvaged, &salvage_error);
+	g_autoptr(GError) error = NULL;
+	bool is_sound = decode(&request, level, &strict, &strict_error);
 
 	g_assert_null(strict.damage);
-	if (!is_salvaged && !is_beyond_salvage(salvage_error))
-		g_assert_no_error(salvage_error);
-	if (is_sound) {
-		g_assert_true(is_salvaged && !salvaged.damage);
-		g_assert_true(memcmp(strict.data, salvaged.data, sample_bytes(&request)) == 0);
+	request.view.salvage = true;
+	if (!decode(&request, HTJ2K_LEVEL_PLAIN, salvaged, &error)) {
+		if (is_sound || !is_beyond_salvage(error))
+			g_assert_no_error(error);
+		return;
 	}
-	else if (is_salvaged)
-		check_error(salvaged.damage);
+
+	g_assert_true(is_sound == !salvaged->damage);
+	if (!is_sound) {
+		check_error(salvaged->damage);
+		g_assert_true(decode(&request, level, &again, &error) && again.damage);
+		g_assert_cmpstr(again.damage->message, ==, salvaged->damage->message);
+	}
+	g_assert_true(
+		memcmp(is_sound ? strict.data : again.data, salvaged->data, sample_bytes(&request)) == 0);
+}
+
+static void
+decode_to_bands(const Sample *sample, Htj2kRequest request, int level, bool raw)
+{
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Htj2kColour) colour = htj2k_colour_new(sample->image, sample->boxes, raw, &error);
+	g_auto(Htj2kPixels) pixels = { 0 };
+	size_t n_pixels = htj2k_rect_area(request.area);
+
+	if (!colour) {
+		check_error(error);
+		return;
+	}
+
+	request.view.packing = colour->packing;
+	decode_every_way(request, level, &pixels);
+	if (pixels.data && !colour->is_identity) {
+		void *bands = g_malloc(n_pixels * colour->bands * vips_format_sizeof(colour->format));
+
+		htj2k_colour_convert(colour, pixels.data, bands, n_pixels);
+		g_free(bands);
+	}
 }
 
 int
@@ -95,6 +129,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 	}
 	request.area.x1 = MIN(request.area.x1, request.area.x0 + side);
 	request.area.y1 = MIN(request.area.y1, request.area.y0 + side);
-	decode_both_ways(request);
+	decode_to_bands(sample, request, HTJ2K_LEVEL_BASELINE + choice / 8 % 3, choice >= 0xE0);
 	return 0;
 }

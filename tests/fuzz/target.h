@@ -1,4 +1,4 @@
-/* The fuzz target: boxes, codestream and the CPU engine, on any bytes. */
+/* The fuzz target: boxes, codestream, the CPU engine and colour, on any bytes. */
 #pragma once
 
 #include <stddef.h>
