@@ -17,3 +17,12 @@ foreach name, needs : runtime_tests
     env: module_env, depends: vips_htj2k, suite: needs.length() == 0 ? ['double', 'threads'] : 'double',
     timeout: 900)
 endforeach
+
+# The kernels' host build is slow, so these get few seeds.
+test('damaged_files',
+  executable('test_damaged_files', '../gpu/test_damaged_files.c', dependencies: double_test_dep),
+  env: {'HTJ2K_SEEDS': '80'}, suite: 'double', timeout: 900)
+test('properties',
+  executable('test_properties', '../conformance/test_properties.c',
+    c_args: ['-DENGINE=htj2k_cuda_decode', '-DON_DEVICE=1'], dependencies: double_test_dep),
+  env: {'HTJ2K_SEEDS': '12'}, suite: 'double', timeout: 900)
