@@ -3,6 +3,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "loader/codestream/peek.h"
 
 typedef struct {
@@ -47,6 +49,25 @@ htj2k_header_bits_load(Htj2kHeaderBits *in)
 	in->after_ff = byte == 0xff;
 }
 
+/* Loads whole bytes ahead of need where none is FF, which spares the reads a guess at each byte. */
+static inline void
+htj2k_header_bits_top_up(Htj2kHeaderBits *in)
+{
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t word;
+
+	if (in->end - in->next < 8 || in->after_ff)
+		return;
+	memcpy(&word, in->next, 8);
+	if ((~word - ones) & word & ones << 7)
+		return;
+
+	int width = (63 - in->count) & ~7;
+	in->bits = in->bits << width | GUINT64_FROM_BE(word) >> 1 >> (63 - width);
+	in->count += width;
+	in->next += width / 8;
+}
+
 /* Up to 32 bits. */
 static inline uint32_t
 htj2k_header_bits_read(Htj2kHeaderBits *in, int count)
@@ -57,11 +78,30 @@ htj2k_header_bits_read(Htj2kHeaderBits *in, int count)
 	return (uint32_t) (in->bits >> in->count & (((uint64_t) 1 << count) - 1));
 }
 
+/* Counts the bits equal to `bit` and takes the one after them. Gives up once past `most`. */
+static inline int
+htj2k_header_bits_run(Htj2kHeaderBits *in, bool bit, int most)
+{
+	for (int total = 0; total <= most; total += in->count, in->count = 0) {
+		if (in->count == 0)
+			htj2k_header_bits_load(in);
+
+		uint64_t others = (bit ? ~in->bits : in->bits) << (64 - in->count);
+		if (others) {
+			in->count -= __builtin_clzll(others) + 1;
+			return total + __builtin_clzll(others);
+		}
+	}
+	return most + 1;
+}
+
 /* Ends the header, and returns the offset of the byte after it. */
 static inline uint64_t
 htj2k_header_bits_finish(Htj2kHeaderBits *in)
 {
+	int unread = in->count / 8;
+
 	if (in->after_ff)
 		htj2k_header_bits_load(in);
-	return in->end_offset - (uint64_t) (in->end - in->next);
+	return in->end_offset - (uint64_t) (in->end - in->next) - unread;
 }

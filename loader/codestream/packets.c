@@ -210,6 +210,11 @@ index_packet(Htj2kTile *tile, Site site, int layer, GError **error)
 		return htj2k_fail(
 			error, HTJ2K_ERROR_DAMAGED, "a packet runs past the end of its tile-part");
 
+	/* The next header is a cache miss, and nothing else says where it is. */
+	const uint8_t *memory = tile->source->peek->input->memory;
+	if (memory && extent.end < tile->part.end)
+		__builtin_prefetch(memory + extent.end);
+
 	packet.end = tile->body_offset = extent.end;
 	tile->packed_offset = extent.packed_end;
 	if (!extent.is_empty && !record_packet(tile, site.entry, packet, error))

@@ -1,5 +1,7 @@
 #include "loader/codestream/precinct.h"
 
+#include <string.h>
+
 /* Far more than any valid block has; they keep the counters from wrapping. */
 #define MAX_PASSES 1024
 #define MAX_ZERO_PLANES 254
@@ -8,7 +10,7 @@
 /* A precinct is at most 2^15 samples wide, and holds at most 2^13 blocks across. */
 #define MAX_TREE_LEVELS 14
 
-/* Room is made at once for this many blocks at most, which spares usual precincts all regrowth. */
+/* Room is made at once for at most this many blocks, so a usual precinct is one allocation. */
 #define BLOCKS_RESERVED 16
 
 /* A node of both tag trees, which have the same shape. Its children exist once it is included. */
@@ -28,6 +30,7 @@ typedef struct {
 struct Htj2kPrecinct {
 	Band bands[3];
 	int n_bands, style;
+	size_t size; /* Of its allocation, in which the three arrays start out */
 
 	Node *nodes; /* The bands' roots come first */
 	Htj2kCodedBlock *blocks;
@@ -47,41 +50,56 @@ typedef struct {
 Htj2kPrecinct *
 htj2k_precinct_new(const Htj2kRect *blocks, int n_bands, int style, GError **error)
 {
-	Htj2kPrecinct *p = htj2k_allocate(1, sizeof *p, error);
 	uint64_t expected = 0;
 
-	if (!p)
+	for (int b = 0; b < n_bands; b++)
+		expected += htj2k_rect_area(blocks[b]);
+	expected = MIN(expected, BLOCKS_RESERVED);
+
+	uint32_t n_nodes = n_bands + (expected > 3 ? expected : 0);
+	size_t size = sizeof(Htj2kPrecinct) + n_nodes * sizeof(Node) +
+		expected * (sizeof(Htj2kContribution) + sizeof(Htj2kCodedBlock));
+	Htj2kPrecinct *p = g_try_malloc(size);
+	if (!p) {
+		htj2k_fail(error, HTJ2K_ERROR_MEMORY, "out of memory");
 		return NULL;
-	p->n_bands = n_bands;
-	p->style = style;
+	}
+
+	*p = (Htj2kPrecinct){ .n_bands = n_bands,
+		.style = style,
+		.size = size,
+		.n_nodes = n_bands,
+		.node_capacity = n_nodes,
+		.block_capacity = expected,
+		.contribution_capacity = expected };
+	p->contributions = (Htj2kContribution *) (p + 1);
+	p->blocks = (Htj2kCodedBlock *) (p->contributions + expected);
+	p->nodes = (Node *) (p->blocks + expected);
 	for (int b = 0; b < n_bands; b++) {
 		uint32_t columns = htj2k_rect_width(blocks[b]), rows = htj2k_rect_height(blocks[b]);
 		uint32_t longer = MAX(columns, rows);
 
 		p->bands[b] = (Band){ blocks[b].x0, blocks[b].y0, columns, rows,
 			longer > 1 ? (int) g_bit_storage(longer - 1) : 0 };
-		expected += (uint64_t) columns * rows;
+		p->nodes[b] = (Node){ 0 };
 	}
-
-	expected = MIN(expected, BLOCKS_RESERVED);
-	if (!htj2k_reserve(&p->nodes, &p->node_capacity, n_bands + expected, sizeof(Node), error) ||
-		!htj2k_reserve(&p->blocks, &p->block_capacity, expected, sizeof *p->blocks, error) ||
-		!htj2k_reserve(&p->contributions, &p->contribution_capacity, expected,
-			sizeof *p->contributions, error)) {
-		htj2k_precinct_free(p);
-		return NULL;
-	}
-	while (p->n_nodes < (uint32_t) n_bands)
-		p->nodes[p->n_nodes++] = (Node){ 0 };
 	return p;
+}
+
+static bool
+is_inline(const Htj2kPrecinct *precinct, const void *array)
+{
+	return (uintptr_t) array - (uintptr_t) precinct < precinct->size;
 }
 
 void
 htj2k_precinct_free(Htj2kPrecinct *precinct)
 {
-	g_free(precinct->nodes);
-	g_free(precinct->blocks);
-	g_free(precinct->contributions);
+	void *arrays[] = { precinct->nodes, precinct->blocks, precinct->contributions };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+		if (!is_inline(precinct, arrays[i]))
+			g_free(arrays[i]);
 	g_free(precinct);
 }
 
@@ -91,6 +109,30 @@ htj2k_precinct_bytes(const Htj2kPrecinct *precinct)
 	return sizeof *precinct + precinct->node_capacity * sizeof(Node) +
 		precinct->block_capacity * sizeof(Htj2kCodedBlock) +
 		precinct->contribution_capacity * sizeof(Htj2kContribution);
+}
+
+/* As htj2k_grow(), for an array that may still be in the precinct's own allocation. */
+static G_GNUC_NO_INLINE gboolean
+grow(Packet *packet, void *items, uint32_t *capacity, uint64_t count, size_t size)
+{
+	void *old, *moved = NULL;
+	uint32_t old_capacity = *capacity;
+
+	memcpy(&old, items, sizeof old);
+	if (!is_inline(packet->precinct, old))
+		return htj2k_grow(items, capacity, count, size, packet->error);
+	if (!htj2k_grow(&moved, capacity, count, size, packet->error))
+		return FALSE;
+
+	memcpy(moved, old, old_capacity * size);
+	memcpy(items, &moved, sizeof moved);
+	return TRUE;
+}
+
+static inline gboolean
+reserve(Packet *packet, void *items, uint32_t *capacity, uint64_t count, size_t size)
+{
+	return G_LIKELY(count <= *capacity) || grow(packet, items, capacity, count, size);
 }
 
 static gboolean
@@ -126,8 +168,8 @@ contribute(Packet *packet, Htj2kCodedBlock *block, uint32_t length, int passes)
 {
 	Htj2kPrecinct *p = packet->precinct;
 
-	if (!htj2k_reserve(&p->contributions, &p->contribution_capacity, p->n_contributions + 1ULL,
-			sizeof *p->contributions, packet->error))
+	if (!reserve(packet, &p->contributions, &p->contribution_capacity, p->n_contributions + 1ULL,
+			sizeof *p->contributions))
 		return FALSE;
 
 	p->contributions[p->n_contributions] =
@@ -255,8 +297,7 @@ read_passes(Packet *packet, Htj2kCodedBlock *block)
 	if (end > MAX_PASSES)
 		return invalid(packet, "too many coding passes");
 	block->passes = end;
-	while (block->lblock <= MAX_LENGTH_BITS && read_bits(packet, 1))
-		block->lblock++;
+	block->lblock += htj2k_header_bits_run(packet->in, 1, MAX_LENGTH_BITS);
 
 	if (block->coder == HTJ2K_CODER_NONE)
 		return read_undecided_lengths(packet, block, pass, end);
@@ -277,15 +318,14 @@ start_block(Packet *packet, const uint32_t *path, int top)
 
 	int zero_planes = level <= top ? p->nodes[path[level]].zero_planes : 0;
 	while (level-- > 0) {
-		while (!read_bits(packet, 1))
-			if (++zero_planes > MAX_ZERO_PLANES)
-				return invalid(packet, "too many zero bit-planes");
+		zero_planes += htj2k_header_bits_run(packet->in, 0, MAX_ZERO_PLANES);
+		if (zero_planes > MAX_ZERO_PLANES)
+			return invalid(packet, "too many zero bit-planes");
 		p->nodes[path[level]].zero_planes = zero_planes;
 		p->nodes[path[level]].zero_planes_known = true;
 	}
 
-	if (!htj2k_reserve(
-			&p->blocks, &p->block_capacity, p->n_blocks + 1ULL, sizeof *p->blocks, packet->error))
+	if (!reserve(packet, &p->blocks, &p->block_capacity, p->n_blocks + 1ULL, sizeof *p->blocks))
 		return FALSE;
 	p->nodes[path[0]].child = p->n_blocks;
 	p->blocks[p->n_blocks++] = (Htj2kCodedBlock){ .zero_planes = zero_planes,
@@ -299,8 +339,7 @@ add_children(Packet *packet, uint32_t parent)
 {
 	Htj2kPrecinct *p = packet->precinct;
 
-	if (!htj2k_reserve(
-			&p->nodes, &p->node_capacity, p->n_nodes + 4ULL, sizeof(Node), packet->error))
+	if (!reserve(packet, &p->nodes, &p->node_capacity, p->n_nodes + 4ULL, sizeof(Node)))
 		return FALSE;
 
 	p->nodes[parent].child = p->n_nodes;
@@ -360,6 +399,7 @@ read_band(Packet *packet, int index)
 			/* The nodes above this level are those of the cell before. */
 			int level = x ? __builtin_ctz(x) : band->top;
 
+			htj2k_header_bits_top_up(packet->in);
 			if (!read_cell(packet, path, band->top, &level, x, y))
 				return FALSE;
 
@@ -371,7 +411,7 @@ read_band(Packet *packet, int index)
 	return TRUE;
 }
 
-gboolean
+__attribute__((flatten)) gboolean
 htj2k_precinct_read_header(
 	Htj2kPrecinct *precinct, Htj2kHeaderBits *in, int layer, uint64_t *body_length, GError **error)
 {
