@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "kernels/cpu/kernels.h"
+
 /* Each step runs over this many pixels at a time, so that the next finds them in the cache. */
 #define CHUNK_PIXELS 1024
 
@@ -59,6 +61,13 @@ expand_video_range(uint32_t level, int depth)
 	return (uint32_t) nearest(CLAMP(fraction, 0, 1) * all_ones(depth));
 }
 
+/* NLT type 3: a negative value has the bits of its magnitude inverted. */
+HTJ2K_INLINE uint32_t
+complement(uint32_t bits, uint32_t sign, uint32_t magnitude)
+{
+	return bits ^ (magnitude & -(uint32_t) ((bits & sign) != 0));
+}
+
 /* The first step for one sample, given as the `coded.depth` bits of its value. */
 HTJ2K_INLINE int64_t
 band_result(const Htj2kBandRecipe *band, uint32_t bits)
@@ -66,7 +75,7 @@ band_result(const Htj2kBandRecipe *band, uint32_t bits)
 	uint32_t sign = sign_bit(band->coded), top = all_ones(band->precision.depth);
 
 	if (band->complemented)
-		bits ^= bits & sign ? sign - 1 : 0;
+		bits = complement(bits, sign, sign - 1);
 	if (band->palette)
 		bits = band->palette[bits & sign ? 0 : MIN(bits, band->palette_size - 1)] & top;
 
@@ -87,9 +96,13 @@ make_band(const Htj2kRecipe *recipe, size_t index, const void *in, int in_bytes,
 	size_t in_step = recipe->n_components, out_step = recipe->n_bands;
 	size_t from = band.component, end = index + n_pixels * out_step;
 	int shift = recipe->packing.shift;
-	uint32_t mask = all_ones(band.coded.depth);
+	uint32_t mask = all_ones(band.coded.depth), sign = sign_bit(band.coded);
 
-	if (band.is_copy) {
+	if (band.is_copy && band.complemented)
+		for (size_t to = index; to < end; to += out_step, from += in_step)
+			store(out, to, out_bytes,
+				complement(load(in, from, in_bytes), sign << shift, (sign - 1) << shift));
+	else if (band.is_copy) {
 #pragma GCC unroll 4
 		for (size_t to = index; to < end; to += out_step, from += in_step)
 			store(out, to, out_bytes, load(in, from, in_bytes));
@@ -106,7 +119,7 @@ static bool
 is_in_place(const Htj2kRecipe *recipe, size_t index)
 {
 	return recipe->n_bands == recipe->n_components && recipe->bands[index].is_copy &&
-		recipe->bands[index].component == index;
+		!recipe->bands[index].complemented && recipe->bands[index].component == index;
 }
 
 static void
@@ -124,6 +137,8 @@ make_bands(const Htj2kRecipe *recipe, const void *in, void *out, size_t n_pixels
 			make_band(recipe, index, in, 1, out, 1, n_pixels);
 		else if (in_bytes == 2 && out_bytes == 2)
 			make_band(recipe, index, in, 2, out, 2, n_pixels);
+		else if (in_bytes == 4 && out_bytes == 4)
+			make_band(recipe, index, in, 4, out, 4, n_pixels);
 		else
 			make_band(recipe, index, in, in_bytes, out, out_bytes, n_pixels);
 	}
@@ -160,27 +175,55 @@ DEFINE_MATRIX_LOOP(matrix_16, uint16_t, int32_t)
 DEFINE_MATRIX_LOOP(matrix_32, uint32_t, int64_t)
 
 HTJ2K_INLINE void
-matrix_by_layout(const Htj2kRecipe *recipe, bool truncating, void *pixels, size_t n_pixels)
+matrix_by_size(
+	const Htj2kRecipe *recipe, bool truncating, void *pixels, size_t step, size_t n_pixels)
 {
-	if (recipe->band_bytes == 1 && recipe->n_bands == 3)
-		matrix_8(recipe->matrix, truncating, pixels, 3, n_pixels);
-	else if (recipe->band_bytes == 1)
-		matrix_8(recipe->matrix, truncating, pixels, recipe->n_bands, n_pixels);
-	else if (recipe->band_bytes == 2 && recipe->n_bands == 3)
-		matrix_16(recipe->matrix, truncating, pixels, 3, n_pixels);
+	if (recipe->band_bytes == 1)
+		matrix_8(recipe->matrix, truncating, pixels, step, n_pixels);
 	else if (recipe->band_bytes == 2)
-		matrix_16(recipe->matrix, truncating, pixels, recipe->n_bands, n_pixels);
+		matrix_16(recipe->matrix, truncating, pixels, step, n_pixels);
 	else
-		matrix_32(recipe->matrix, truncating, pixels, recipe->n_bands, n_pixels);
+		matrix_32(recipe->matrix, truncating, pixels, step, n_pixels);
 }
+
+/* The compiler vectorises the layouts that are named here. */
+HTJ2K_INLINE void
+matrix_by_layout(const Htj2kRecipe *recipe, void *pixels, size_t n_pixels)
+{
+	bool truncating = recipe->matrix.kind == HTJ2K_MATRIX_TRUNCATING;
+
+	if (recipe->n_bands == 3 && truncating)
+		matrix_by_size(recipe, true, pixels, 3, n_pixels);
+	else if (recipe->n_bands == 3)
+		matrix_by_size(recipe, false, pixels, 3, n_pixels);
+	else if (recipe->n_bands == 4 && truncating)
+		matrix_by_size(recipe, true, pixels, 4, n_pixels);
+	else
+		matrix_by_size(recipe, truncating, pixels, recipe->n_bands, n_pixels);
+}
+
+#ifdef __x86_64__
+/* The baseline cannot shuffle bytes, and so leaves those loops scalar. */
+__attribute__((target("avx2"))) static void
+apply_matrix_avx2(const Htj2kRecipe *recipe, void *pixels, size_t n_pixels)
+{
+	matrix_by_layout(recipe, pixels, n_pixels);
+}
+#endif
 
 static void
 apply_matrix(const Htj2kRecipe *recipe, void *pixels, size_t n_pixels)
 {
-	if (recipe->matrix.kind == HTJ2K_MATRIX_TRUNCATING)
-		matrix_by_layout(recipe, true, pixels, n_pixels);
-	else
-		matrix_by_layout(recipe, false, pixels, n_pixels);
+#ifdef __x86_64__
+	const Htj2kCpuKernels *allowed = htj2k_cpu_kernels();
+
+	if (allowed == htj2k_cpu_kernels_at(HTJ2K_LEVEL_AVX2) ||
+		allowed == htj2k_cpu_kernels_at(HTJ2K_LEVEL_AVX512)) {
+		apply_matrix_avx2(recipe, pixels, n_pixels);
+		return;
+	}
+#endif
+	matrix_by_layout(recipe, pixels, n_pixels);
 }
 
 HTJ2K_INLINE void
@@ -262,9 +305,9 @@ is_copy(const Htj2kRecipe *recipe, const Htj2kBandRecipe *band)
 {
 	int64_t packed_scale = (int64_t) 1 << recipe->packing.shift;
 
-	return recipe->band_bytes == recipe->packing.sample_bytes && !band->complemented &&
-		!band->palette && !band->is_inverted && !band->has_video_range &&
-		band->scale == (double) packed_scale && band->bias == -packed_scale * sign_bit(band->coded);
+	return recipe->band_bytes == recipe->packing.sample_bytes && !band->palette &&
+		!band->is_inverted && !band->has_video_range && band->scale == (double) packed_scale &&
+		band->bias == -packed_scale * sign_bit(band->coded);
 }
 
 /* Tables only save time, so it does not matter if there is no memory for one. */

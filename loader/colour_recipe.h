@@ -25,7 +25,7 @@ typedef struct {
 	int64_t bias;
 
 	/* Set by htj2k_recipe_prepare(). */
-	bool is_copy;
+	bool is_copy; /* The packed sample is the result, but for any complement */
 	uint32_t *table; /* The result for each coded value, or NULL */
 } Htj2kBandRecipe;
 
