@@ -8,6 +8,9 @@
 /* Small, since most of it is wasted at each tile-part that is skipped. Long reads bypass it. */
 #define STREAM_BUFFER_BYTES 4096
 
+/* Bytes that no real tile ends with. */
+#define GUARD "\x9d\x31\xe7\x08\xc4\x5b\xf2\x6a"
+
 struct Htj2kOpenjpegReader {
 	Htj2kInput *input;
 	uint64_t offset, stored_length;
@@ -169,9 +172,19 @@ htj2k_openjpeg_next_tile(Htj2kOpenjpegReader *reader, Htj2kOpenjpegTile *tile, G
 	htj2k_buffer_give_back(reader->samples);
 	if (!(reader->samples = htj2k_buffer_take(MAX(size, 1), error)))
 		return FALSE;
+
+	/* If a tile lacks every packet of a resolution, OpenJPEG writes a smaller one and says nothing.
+	 */
+	size_t guard_size = size >= strlen(GUARD) ? strlen(GUARD) : 0;
+	uint8_t *guard = reader->samples + size - guard_size;
+
+	memset(reader->samples, 0, size);
+	memcpy(guard, GUARD, guard_size);
 	if (!opj_decode_tile_data(reader->codec, index, reader->samples, size, reader->stream) ||
-		reader->read_error)
+		reader->read_error || reader->message)
 		return fail(reader, "cannot decode a tile", error);
+	if (guard_size && memcmp(guard, GUARD, guard_size) == 0)
+		return fail(reader, "a tile lacks its highest resolution", error);
 
 	*tile = (Htj2kOpenjpegTile){ index, reader->samples, size };
 	return TRUE;
