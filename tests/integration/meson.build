@@ -5,12 +5,16 @@ module_test_dep = declare_dependency(
   dependencies: [harness_dep, encoder_dep, vips_dep, gmodule_dep],
 )
 module_env = {'HTJ2K_MODULE': vips_htj2k.full_path()}
+box_writer = files('../support/box_writer.c')
 
 # Each NAME is test_NAME.c, with any other sources that it needs.
 integration_tests = {
   'access': [],
   'blocking': [],
+  'colour': box_writer,
+  'container': box_writer,
   'loader': [],
+  'openjpeg': box_writer,
   'thumbnail': [],
 }
 
