@@ -2,8 +2,8 @@
  * build of the kernels, and does queued work only when a wait forces it to, so a missing dependency
  * shows. It aborts on any use that the driver would not allow. It is no evidence about a GPU.
  *
- * A test links it, and dlopen() then finds it. For any other program, name its folder in
- * LD_LIBRARY_PATH. DRIVER_DOUBLE_DEVICES sets the number of devices, from 0 to 2.
+ * Name its folder in LD_LIBRARY_PATH, and link it to use the controls below. DRIVER_DOUBLE_DEVICES
+ * sets the number of devices, from 0 to 2.
  */
 #pragma once
 

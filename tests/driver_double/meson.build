@@ -6,16 +6,25 @@ driver_double = shared_library('cuda', 'allocations.c', 'control.c', 'devices.c'
   soversion: '1', override_options: ['b_lundef=false'],
   dependencies: [host_kernels_dep, cuda_header_dep])
 
-# The runtime's dlopen() finds the double because it is loaded already.
-double_test_dep = declare_dependency(link_with: driver_double,
-  link_args: '-Wl,--undefined=double_calls,--no-as-needed', dependencies: trial_dep)
+double_env = environment(module_env)
+double_env.prepend('LD_LIBRARY_PATH', meson.current_build_dir())
 
-foreach name, needs : runtime_tests
+double_tests = {
+  'devices': ['test_devices.c', false],
+  'faults': ['test_faults.c', true],
+  'groups': ['test_groups.c', false],
+  'callers': ['../gpu/test_callers.c', false],
+  'runtime': ['../gpu/test_runtime.c', false],
+  'soak': ['../gpu/test_soak.c', true],
+}
+
+# With each is whether it uses libvips, whose locks ThreadSanitizer cannot see.
+foreach name, about : double_tests
   test(name,
-    executable('test_' + name, '../gpu/test_' + name + '.c', c_args: '-DON_DEVICE=0',
-      dependencies: [double_test_dep, needs]),
-    env: module_env, depends: vips_htj2k, suite: needs.length() == 0 ? ['double', 'threads'] : 'double',
-    timeout: 900)
+    executable('test_' + name, about[0], c_args: '-DON_DEVICE=0',
+      link_with: driver_double, dependencies: [trial_dep, about[1] ? auto_loads_dep : []]),
+    env: double_env, depends: about[1] ? [vips_htj2k] : [],
+    suite: about[1] ? 'double' : ['double', 'threads'], timeout: 900)
 endforeach
 
 # The kernels' host build is slow, so these get few seeds.
