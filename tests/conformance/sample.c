@@ -123,8 +123,10 @@ sample_why_no_cuda(void)
 	g_autoptr(GError) error = NULL;
 	Htj2kRequest request = sample_request(sample, 0);
 
-	if (htj2k_cuda_decode(&request, &pixels, &error) ||
-		(!g_error_matches(error, HTJ2K_ERROR, HTJ2K_ERROR_DEVICE)))
+	if (htj2k_cuda_decode(&request, &pixels, &error))
 		return NULL;
-	return g_intern_string(error->message);
+
+	/* A device that is there and fails is for the tests to report. */
+	bool is_absent = strstr(error->message, "no CUDA") || strstr(error->message, "without CUDA");
+	return is_absent ? g_intern_string(error->message) : NULL;
 }

@@ -7,7 +7,8 @@ test('fuzz_replay',
   suite: 'conformance', timeout: 900)
 
 # These two are for the script `run` in this folder.
-executable('seeds', 'seeds.c', dependencies: encoder_dep, build_by_default: false)
+executable('seeds', 'seeds.c', '../support/box_writer.c', dependencies: [encoder_dep, vips_dep],
+  build_by_default: false)
 if cc.get_id() == 'clang'
   executable('fuzzer', link_args: '-fsanitize=fuzzer', dependencies: target_dep,
     build_by_default: false)
