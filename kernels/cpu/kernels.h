@@ -7,13 +7,13 @@
 #include "kernels/plan.h"
 #include "kernels/status.h"
 
-/* The most blocks that are decoded side by side. */
-#define HTJ2K_BATCH_BLOCKS 32
+/* The most blocks that one call decodes. More make fuller vectors. */
+#define HTJ2K_BATCH_BLOCKS 96
 
 /* The scratch memory of decode_blocks, aligned to 64. Little of it is touched for usual blocks. */
 #define HTJ2K_BLOCK_SCRATCH_BYTES ((size_t) 512 << 10)
 
-/* Kernels may read, and all but `pack` may write, this many bytes beyond the end of a row. */
+/* Unless they say otherwise, kernels may read and write this many bytes beyond a row of values. */
 #define HTJ2K_ROW_SLACK 128
 
 #define HTJ2K_PACKED_COMPONENTS 4
@@ -60,12 +60,17 @@ typedef struct {
 	Htj2kPacking packing;
 } Htj2kPixelFormat;
 
+/* Some columns of a band's stored coefficients, and their place in a row of values. */
+typedef struct {
+	const uint8_t *first_row;
+	uint32_t stride; /* In bytes */
+	uint32_t start, count;
+} Htj2kSpan;
+
 /* Operations on rows of one kind. */
 typedef struct {
-	/* Converts a band's stored coefficients, reading none beyond the `count`. Those `stride` bytes
-	 * further on, which need not exist, are likely to be wanted next.
-	 */
-	void (*load)(void *to, const void *from, size_t stride, size_t count, const Htj2kBand *band);
+	/* Converts row `y` of each span, and neither reads nor writes anything else. */
+	void (*load)(void *to, const Htj2kSpan *spans, size_t n_spans, size_t y, const Htj2kBand *band);
 
 	/* Synthesises a row in which low[k] is sample 2k and high[k] is sample 2k + 1. With n lifting
 	 * steps, to[i] becomes sample i + 1 - n; it is valid from i = 2n - 1 up to 2 * pairs.
@@ -73,18 +78,22 @@ typedef struct {
 	void (*lift_across)(void *to, const void *low, const void *high, size_t pairs);
 
 	/* One vertical lifting step, numbered from 0. */
-	void (*lift_down_once)(
-		void *row, const void *before, const void *after, size_t count, int step);
+	void (*lift_down)(void *row, const void *before, const void *after, size_t count, int step);
 
-	/* All n steps on n + 2 rows, the last of them odd: step s changes rows[n - s]. */
-	void (*lift_down)(void *const *rows, size_t count);
+	/* Synthesises rows[n] and rows[n + 1] across from a row of each subband, in the order of
+	 * Htj2kOrientation. Then does all n steps down: step s changes rows[n - s]. The last two
+	 * subbands may be NULL together, for zeros.
+	 */
+	void (*lift_both_ways)(void *const *rows, const void *const *subbands, size_t pairs);
 
 	/* Writes every sample twice. */
 	void (*double_up)(void *to, const void *from, size_t count);
 
-	/* Undoes the colour transform, and writes `count` pixels and nothing more. */
-	void (*pack)(
-		uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *format);
+	/* Undoes the colour transform, and writes `count` pixels and nothing more. The next call is
+	 * likely to write `stride` bytes further on.
+	 */
+	void (*pack)(uint8_t *to, size_t stride, const void *const *rows, size_t count,
+		const Htj2kPixelFormat *format);
 } Htj2kRowKernels;
 
 typedef struct {

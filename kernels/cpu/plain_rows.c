@@ -4,19 +4,24 @@
 #include "kernels/cpu/plain.h"
 #include "kernels/cpu/rows.h"
 
+static Value
+stored_value(const void *row, size_t i, int bytes)
+{
+	if (bytes == 2)
+		return (Value) ((const int16_t *) row)[i];
+	return bytes == 4 ? (Value) ((const int32_t *) row)[i] : (Value) ((const int64_t *) row)[i];
+}
+
 static void
-load(void *to, const void *from, size_t stride, size_t count, const Htj2kBand *band)
+load(void *to, const Htj2kSpan *spans, size_t n_spans, size_t y, const Htj2kBand *band)
 {
 	Value *values = to;
 	int bytes = htj2k_stored_bytes(band);
 
-	for (size_t i = 0; i < count; i++)
-		if (bytes == 2)
-			values[i] = CONVERT((Value) ((const int16_t *) from)[i], band);
-		else if (bytes == 4)
-			values[i] = CONVERT((Value) ((const int32_t *) from)[i], band);
-		else
-			values[i] = CONVERT((Value) ((const int64_t *) from)[i], band);
+	for (const Htj2kSpan *span = spans; span < spans + n_spans; span++)
+		for (size_t i = 0; i < span->count; i++)
+			values[span->start + i] =
+				CONVERT(stored_value(span->first_row + y * span->stride, i, bytes), band);
 }
 
 static void
@@ -34,7 +39,7 @@ lift_across(void *to, const void *low, const void *high, size_t pairs)
 }
 
 static void
-lift_down_once(void *row, const void *before, const void *after, size_t count, int step)
+lift_down(void *row, const void *before, const void *after, size_t count, int step)
 {
 	Value *samples = row;
 	const Value *above = before, *below = after;
@@ -44,11 +49,15 @@ lift_down_once(void *row, const void *before, const void *after, size_t count, i
 }
 
 static void
-lift_down(void *const *rows, size_t count)
+lift_both_ways(void *const *rows, const void *const *subbands, size_t pairs)
 {
-	for (int step = 0; step < STEPS; step++)
-		lift_down_once(
-			rows[STEPS - step], rows[STEPS - step - 1], rows[STEPS - step + 1], count, step);
+	lift_across(rows[STEPS], subbands[HTJ2K_LL], subbands[HTJ2K_HL], pairs);
+	if (subbands[HTJ2K_LH])
+		lift_across(rows[STEPS + 1], subbands[HTJ2K_LH], subbands[HTJ2K_HH], pairs);
+	else
+		memset(rows[STEPS + 1], 0, 2 * pairs * sizeof(Value));
+	for (int row = STEPS; row > 0; row--)
+		lift_down(rows[row], rows[row - 1], rows[row + 1], 2 * pairs, STEPS - row);
 }
 
 static void
@@ -77,7 +86,8 @@ store_sample(uint8_t *to, Value value, Htj2kRange range, Htj2kPacking packing)
 }
 
 static void
-pack(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *format)
+pack(uint8_t *to, size_t stride, const void *const *rows, size_t count,
+	const Htj2kPixelFormat *format)
 {
 	for (size_t i = 0; i < count; i++) {
 		Value pixel[HTJ2K_PACKED_COMPONENTS] = { 0 };
@@ -97,4 +107,4 @@ pack(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat 
 }
 
 const Htj2kRowKernels FOR_KIND(
-	htj2k_plain_rows) = { load, lift_across, lift_down_once, lift_down, double_up, pack };
+	htj2k_plain_rows) = { load, lift_across, lift_down, lift_both_ways, double_up, pack };

@@ -3,11 +3,7 @@
 
 _Static_assert(2 * STAGE_SCRATCH_BYTES <= HTJ2K_BLOCK_SCRATCH_BYTES, "too little scratch memory");
 
-typedef struct {
-	VectorBlock blocks[VLC_BLOCKS];
-	int n_blocks;
-	int64_t pairs_across, down; /* Of the smallest shape that holds each of them */
-} Batch;
+#define SIZE_CLASSES 10
 
 static bool
 marks_outside(const VectorBlock *block)
@@ -23,16 +19,14 @@ marks_outside(const VectorBlock *block)
 }
 
 static void
-decode_batch(Batch *batch, uint8_t *scratch)
+decode_batch(VectorBlock *batch, int count, uint8_t *scratch)
 {
 	uint8_t *later_scratch = scratch + STAGE_SCRATCH_BYTES;
 
-	if (batch->n_blocks > 0)
-		read_quads(batch->blocks, batch->n_blocks, scratch);
-
-	for (int first = 0; first < batch->n_blocks; first += MAGSGN_BLOCKS) {
-		VectorBlock *blocks = &batch->blocks[first];
-		int n_blocks = (int) htj2k_min(batch->n_blocks - first, MAGSGN_BLOCKS);
+	read_quads(batch, count, scratch);
+	for (int first = 0; first < count; first += MAGSGN_BLOCKS) {
+		VectorBlock *blocks = &batch[first];
+		int n_blocks = (int) htj2k_min(count - first, MAGSGN_BLOCKS);
 
 		read_magnitudes(blocks, n_blocks, later_scratch);
 		for (VectorBlock *block = blocks; block < blocks + n_blocks; block++) {
@@ -43,48 +37,90 @@ decode_batch(Batch *batch, uint8_t *scratch)
 				refine(block, later_scratch);
 		}
 	}
-	batch->n_blocks = 0;
-	batch->pairs_across = batch->down = 0;
 }
 
-static void
-add_to_batch(Batch *batch, VectorBlock block, uint8_t *scratch)
+static int
+pairs_across(const VectorBlock *block)
 {
-	int pairs_across = (block.across + 1) / 2;
+	return (block->across + 1) / 2;
+}
 
-	if (batch->n_blocks == VLC_BLOCKS ||
-		htj2k_max(batch->pairs_across, pairs_across) * htj2k_max(batch->down, block.down) >
-			MOST_PAIRS)
-		decode_batch(batch, scratch);
+static int
+count_pairs(const VectorBlock *block)
+{
+	return pairs_across(block) * block->down;
+}
 
-	batch->blocks[batch->n_blocks++] = block;
-	batch->pairs_across = htj2k_max(batch->pairs_across, pairs_across);
-	batch->down = htj2k_max(batch->down, block.down);
+/* How many of the blocks, largest first, should go through MEL and VLC side by side. A second
+ * vector of them costs about half as much as the first, however small its blocks are.
+ */
+static int
+batch_length(const VectorBlock *blocks, int available)
+{
+	int64_t across = 0, down = 0;
+
+	for (int i = 0; i < available; i++) {
+		if (i == VLC_BLOCKS || (i == LANES && 2 * count_pairs(&blocks[i]) < across * down))
+			return i;
+		across = htj2k_max(across, pairs_across(&blocks[i]));
+		down = htj2k_max(down, blocks[i].down);
+		if (across * down > MOST_PAIRS)
+			return i;
+	}
+	return available;
+}
+
+/* 0 for more than half of MOST_PAIRS, 1 for more than a quarter, and so on. */
+static int
+size_class(const Htj2kBlock *block)
+{
+	unsigned pairs = (block->width + 3U) / 4 * ((block->height + 1U) / 2);
+
+	return __builtin_clz(2 * pairs - 1) - __builtin_clz(2 * MOST_PAIRS - 1);
+}
+
+static bool
+suits_vectors(const Htj2kBlockJob *job)
+{
+	return job->band->roi_shift == 0 && htj2k_stored_bytes(job->band) <= 4 &&
+		htj2k_suffix_length(job) > 0;
+}
+
+static VectorBlock
+describe(Htj2kBlockJob *job)
+{
+	int scup = htj2k_suffix_length(job);
+
+	return (VectorBlock){ .job = job,
+		.pcup = job->block->cleanup_length - scup,
+		.scup = scup,
+		.across = (job->block->width + 1) / 2,
+		.down = (job->block->height + 1) / 2 };
 }
 
 static void
 decode_blocks(Htj2kBlockJob *jobs, int n_jobs, void *scratch)
 {
-	Batch batch;
+	uint8_t members[SIZE_CLASSES][HTJ2K_BATCH_BLOCKS], n_members[SIZE_CLASSES] = { 0 };
+	VectorBlock blocks[HTJ2K_BATCH_BLOCKS];
+	int n_blocks = 0;
 
-	batch.n_blocks = 0;
-	batch.pairs_across = batch.down = 0;
-	for (Htj2kBlockJob *job = jobs; job < jobs + n_jobs; job++) {
-		const Htj2kBlock *block = job->block;
-		int scup = htj2k_suffix_length(job);
+	for (int i = 0; i < n_jobs; i++) {
+		int size = size_class(jobs[i].block);
 
-		if (scup == 0 || job->band->roi_shift > 0 || htj2k_stored_bytes(job->band) > 4)
-			htj2k_plain_decode_blocks(job, 1, scratch);
+		if (suits_vectors(&jobs[i]))
+			members[size][n_members[size]++] = (uint8_t) i;
 		else
-			add_to_batch(&batch,
-				(VectorBlock){ .job = job,
-					.pcup = block->cleanup_length - scup,
-					.scup = scup,
-					.across = (block->width + 1) / 2,
-					.down = (block->height + 1) / 2 },
-				scratch);
+			htj2k_plain_decode_blocks(&jobs[i], 1, scratch);
 	}
-	decode_batch(&batch, scratch);
+	for (int size = 0; size < SIZE_CLASSES; size++)
+		for (int i = 0; i < n_members[size]; i++)
+			blocks[n_blocks++] = describe(&jobs[members[size][i]]);
+
+	for (int first = 0, count = 0; first < n_blocks; first += count) {
+		count = batch_length(&blocks[first], n_blocks - first);
+		decode_batch(&blocks[first], count, scratch);
+	}
 }
 
 #define ROWS(kind) PASTE(AT_LEVEL(htj2k_rows), kind)

@@ -33,34 +33,48 @@ convert(U32 stored, const Htj2kBand *band, size_t stored_bytes)
 }
 
 HTJ2K_INLINE void
-load_from(Value *to, const uint8_t *from, size_t stride, size_t count, Htj2kBand band,
+load_vector(
+	Value *to, const uint8_t *from, size_t stride, const Htj2kBand *band, size_t stored_bytes)
+{
+	U32 stored;
+
+	__builtin_prefetch(from + stride);
+	memcpy(&stored, from, VALUES * stored_bytes);
+	STORE(to, convert(stored, band, stored_bytes));
+}
+
+HTJ2K_INLINE void
+load_spans(Value *row, const Htj2kSpan *spans, size_t n_spans, size_t y, Htj2kBand band,
 	size_t stored_bytes)
 {
-	size_t i = 0;
+	for (size_t s = 0; s < n_spans; s++) {
+		size_t count = spans[s].count, stride = spans[s].stride;
+		const uint8_t *from = spans[s].first_row + y * stride;
+		Value *to = row + spans[s].start;
 
-	for (; i + VALUES <= count; i += VALUES) {
-		U32 stored;
-
-		__builtin_prefetch(from + i * stored_bytes + stride);
-		memcpy(&stored, from + i * stored_bytes, VALUES * stored_bytes);
-		STORE(to + i, convert(stored, &band, stored_bytes));
+		if (count < VALUES) {
+			__builtin_prefetch(from + 2 * stride);
+			store_part(to,
+				(U32) convert(load_part(from, count * stored_bytes), &band, stored_bytes),
+				count * sizeof(Value));
+			continue;
+		}
+		for (size_t i = 0; i < count - VALUES; i += VALUES)
+			load_vector(to + i, from + i * stored_bytes, stride, &band, stored_bytes);
+		load_vector(to + count - VALUES, from + (count - VALUES) * stored_bytes, stride, &band,
+			stored_bytes);
 	}
-	__builtin_prefetch(from + (count - 1) * stored_bytes + stride);
-	if (i < count)
-		STORE(to + i,
-			convert(load_part(from + i * stored_bytes, (count - i) * stored_bytes), &band,
-				stored_bytes));
 }
 
 static void
-load(void *to, const void *from, size_t stride, size_t count, const Htj2kBand *band)
+load(void *to, const Htj2kSpan *spans, size_t n_spans, size_t y, const Htj2kBand *band)
 {
 	if (htj2k_stored_bytes(band) == 2)
-		load_from(to, from, stride, count, *band, 2);
+		load_spans(to, spans, n_spans, y, *band, 2);
 	else if (htj2k_stored_bytes(band) == 4 && KIND_BITS != 16)
-		load_from(to, from, stride, count, *band, 4);
+		load_spans(to, spans, n_spans, y, *band, 4);
 	else
-		PLAIN.load(to, from, stride, count, band);
+		PLAIN.load(to, spans, n_spans, y, band);
 }
 
 /* Each lane's predecessor, the first of them from the vector that came before. */
@@ -73,31 +87,40 @@ predecessors(Values *earlier, Values values)
 	return shifted;
 }
 
-/* Each step looks only backwards, at the price of falling one sample behind. */
+/* Turns the next vector of pairs into two of samples. Each step looks only backwards, at the price
+ * of falling one sample behind.
+ */
+HTJ2K_INLINE void
+lift_pairs(Values samples[2], Values earlier[STEPS], const Value *low, const Value *high)
+{
+	Values lifted = LOAD(Values, low), after = LOAD(Values, high);
+
+	UNROLL
+	for (int step = 0; step < STEPS; step++) {
+		Values before = predecessors(&earlier[step], after);
+
+		after = LIFT(step, lifted, before, after);
+		lifted = before;
+	}
+	/* The last step's later neighbours are the even samples. */
+	samples[0] = SHUFFLE(VALUES, after, earlier[STEPS - 1], ZIP_LOW);
+	samples[1] = SHUFFLE(VALUES, after, earlier[STEPS - 1], ZIP_HIGH);
+}
+
 static void
 lift_across(void *to, const void *low, const void *high, size_t pairs)
 {
-	Values earlier[STEPS] = { 0 };
+	Values earlier[STEPS] = { 0 }, samples[2];
 
 	for (size_t k = 0; k < pairs; k += VALUES) {
-		Values lifted = LOAD(Values, (const Value *) low + k);
-		Values after = LOAD(Values, (const Value *) high + k);
-
-		UNROLL
-		for (int step = 0; step < STEPS; step++) {
-			Values before = predecessors(&earlier[step], after);
-
-			after = LIFT(step, lifted, before, after);
-			lifted = before;
-		}
-		/* The last step's neighbours, a lane on, are the even samples. */
-		STORE((Value *) to + 2 * k, SHUFFLE(VALUES, after, earlier[STEPS - 1], ZIP_LOW));
-		STORE((Value *) to + 2 * k + VALUES, SHUFFLE(VALUES, after, earlier[STEPS - 1], ZIP_HIGH));
+		lift_pairs(samples, earlier, (const Value *) low + k, (const Value *) high + k);
+		STORE((Value *) to + 2 * k, samples[0]);
+		STORE((Value *) to + 2 * k + VALUES, samples[1]);
 	}
 }
 
 static void
-lift_down_once(void *row, const void *before, const void *after, size_t count, int step)
+lift_down(void *row, const void *before, const void *after, size_t count, int step)
 {
 	for (size_t i = 0; i < count; i += VALUES) {
 		Values values = LOAD(Values, (Value *) row + i);
@@ -108,26 +131,51 @@ lift_down_once(void *row, const void *before, const void *after, size_t count, i
 	}
 }
 
-static void
-lift_down(void *const *rows, size_t count)
+HTJ2K_INLINE void
+lift_columns(Value *const rows[STEPS + 2], size_t i, Values even, Values odd)
 {
+	Values lifted = even, after = odd;
+
+	STORE(rows[STEPS + 1] + i, odd);
+	UNROLL
+	for (int row = STEPS; row > 0; row--) {
+		Values before = LOAD(Values, rows[row - 1] + i);
+
+		after = LIFT(STEPS - row, lifted, before, after);
+		STORE(rows[row] + i, after);
+		lifted = before;
+	}
+}
+
+HTJ2K_INLINE void
+lift_subbands(void *const *rows, const void *const *subbands, size_t pairs, bool has_odd)
+{
+	const Value *ll = subbands[HTJ2K_LL], *hl = subbands[HTJ2K_HL];
+	const Value *lh = subbands[HTJ2K_LH], *hh = subbands[HTJ2K_HH];
+	Values earlier_even[STEPS] = { 0 }, earlier_odd[STEPS] = { 0 };
 	Value *lines[STEPS + 2];
 
 	UNROLL
 	for (int i = 0; i < STEPS + 2; i++)
 		lines[i] = rows[i];
-	for (size_t i = 0; i < count; i += VALUES) {
-		Values values[STEPS + 2];
+	for (size_t k = 0; k < pairs; k += VALUES) {
+		Values even[2], odd[2] = { 0 };
 
-		UNROLL
-		for (int row = 0; row < STEPS + 2; row++)
-			values[row] = LOAD(Values, lines[row] + i);
-		UNROLL
-		for (int row = STEPS; row > 0; row--) {
-			values[row] = LIFT(STEPS - row, values[row], values[row - 1], values[row + 1]);
-			STORE(lines[row] + i, values[row]);
-		}
+		lift_pairs(even, earlier_even, ll + k, hl + k);
+		if (has_odd)
+			lift_pairs(odd, earlier_odd, lh + k, hh + k);
+		lift_columns(lines, 2 * k, even[0], odd[0]);
+		lift_columns(lines, 2 * k + VALUES, even[1], odd[1]);
 	}
+}
+
+static void
+lift_both_ways(void *const *rows, const void *const *subbands, size_t pairs)
+{
+	if (subbands[HTJ2K_LH])
+		lift_subbands(rows, subbands, pairs, true);
+	else
+		lift_subbands(rows, subbands, pairs, false);
 }
 
 static void
@@ -185,8 +233,8 @@ put(uint8_t *to, U32 bytes, ptrdiff_t room)
 }
 
 HTJ2K_INLINE void
-pack_as(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *shared,
-	int n_components, int sample_bytes)
+pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
+	const Htj2kPixelFormat *shared, int n_components, int sample_bytes)
 {
 	const Htj2kPixelFormat format = *shared;
 	const int size = n_components * sample_bytes;
@@ -199,6 +247,9 @@ pack_as(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelForm
 		Samples samples[HTJ2K_PACKED_COMPONENTS];
 		U32 words[2] = { 0 };
 		uint8_t *at = to + i * size;
+
+		for (int line = 0; line < LANES * size; line += 64)
+			__builtin_prefetch(at + stride + line, 1);
 
 		UNROLL
 		for (int c = 0; c < n_components; c++)
@@ -232,17 +283,18 @@ pack_as(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelForm
 }
 
 HTJ2K_INLINE void
-pack_components(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *format,
-	int n_components)
+pack_components(uint8_t *to, size_t stride, const void *const *rows, size_t count,
+	const Htj2kPixelFormat *format, int n_components)
 {
 	if (format->packing.sample_bytes == 1)
-		pack_as(to, rows, count, format, n_components, 1);
+		pack_as(to, stride, rows, count, format, n_components, 1);
 	else
-		pack_as(to, rows, count, format, n_components, 2);
+		pack_as(to, stride, rows, count, format, n_components, 2);
 }
 
 static void
-pack(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat *format)
+pack(uint8_t *to, size_t stride, const void *const *rows, size_t count,
+	const Htj2kPixelFormat *format)
 {
 	bool deep = format->packing.sample_bytes > 2;
 
@@ -250,16 +302,16 @@ pack(uint8_t *to, const void *const *rows, size_t count, const Htj2kPixelFormat 
 		deep |= format->ranges[c].high >= 1 << DEEPEST_ROUNDED;
 
 	if (deep)
-		PLAIN.pack(to, rows, count, format);
+		PLAIN.pack(to, stride, rows, count, format);
 	else if (format->n_components == 1)
-		pack_components(to, rows, count, format, 1);
+		pack_components(to, stride, rows, count, format, 1);
 	else if (format->n_components == 2)
-		pack_components(to, rows, count, format, 2);
+		pack_components(to, stride, rows, count, format, 2);
 	else if (format->n_components == 3)
-		pack_components(to, rows, count, format, 3);
+		pack_components(to, stride, rows, count, format, 3);
 	else
-		pack_components(to, rows, count, format, 4);
+		pack_components(to, stride, rows, count, format, 4);
 }
 
 const Htj2kRowKernels FOR_KIND(
-	AT_LEVEL(htj2k_rows)) = { load, lift_across, lift_down_once, lift_down, double_up, pack };
+	AT_LEVEL(htj2k_rows)) = { load, lift_across, lift_down, lift_both_ways, double_up, pack };

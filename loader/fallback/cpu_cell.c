@@ -3,13 +3,25 @@
 
 #include "loader/fallback/cpu_synthesis.h"
 
+/* The rows of one component, with a sample for each pixel. */
+typedef struct {
+	Htj2kSynthesis synthesis;
+	Htj2kRect area; /* Of the samples */
+	int repeat_x, repeat_y;
+	int64_t first_repeats; /* How many pixels show the first sample of a row */
+	uint8_t *repeated;
+
+	const uint8_t *row;
+	int64_t next_sample_y, next_y; /* The next row of samples, and the first pixels to show it */
+} Channel;
+
 /* Neighbouring components that are packed together. */
 typedef struct {
 	Htj2kRect pixels;
 	Htj2kPixelFormat format;
 	Htj2kNeeds needs[HTJ2K_PACKED_COMPONENTS];
-	Htj2kSynthesis syntheses[HTJ2K_PACKED_COMPONENTS];
-	uint8_t *repeated[HTJ2K_PACKED_COMPONENTS]; /* A row with one sample for each pixel */
+
+	Channel channels[HTJ2K_PACKED_COMPONENTS];
 	uint8_t *packed; /* A row of these components alone */
 } Group;
 
@@ -41,77 +53,110 @@ form_group(Group *group, const Htj2kPlan *plan, const Htj2kTileComponent *compon
 	group->format.packing = plan->packing;
 }
 
+static void
+start_channel(Channel *channel, const Htj2kNeeds *needs, Htj2kRect pixels, uint8_t *repeated)
+{
+	channel->area = needs->areas[needs->component->levels];
+	channel->repeat_x = needs->component->repeat_x;
+	channel->repeat_y = needs->component->repeat_y;
+	channel->first_repeats = (channel->area.x0 + 1) * channel->repeat_x - pixels.x0;
+	channel->row = channel->repeated = repeated;
+	channel->next_sample_y = channel->area.y0;
+	channel->next_y = pixels.y0;
+
+	/* A tile may be too small to hold any sample of a subsampled component. */
+	if (htj2k_rect_is_empty(channel->area)) {
+		memset(repeated, 0, htj2k_rect_width(pixels) * channel->synthesis.value_bytes);
+		channel->next_y = pixels.y1;
+	}
+}
+
+/* Vectors run over the slack of rows too, where stale integers would be slow subnormal floats. */
+static uint8_t *
+reserve_rows(Htj2kWorker *worker, size_t size, Htj2kKind kind)
+{
+	if (size > worker->row_scratch.size || kind != HTJ2K_KIND_FLOAT)
+		worker->float_bytes = 0;
+
+	uint8_t *rows = htj2k_scratch_reserve(worker->window, &worker->row_scratch, size);
+
+	if (rows && kind == HTJ2K_KIND_FLOAT && size > worker->float_bytes) {
+		memset(rows + worker->float_bytes, 0, size - worker->float_bytes);
+		worker->float_bytes = size;
+	}
+	return rows;
+}
+
 static bool
 start_group(Htj2kWorker *worker, Group *group)
 {
+	Htj2kKind kind = group->needs[0].component->kind;
 	size_t width = htj2k_rect_width(group->pixels);
-	size_t row_size = htj2k_row_size(width, htj2k_kind_bytes(group->needs[0].component->kind));
-	size_t sizes[HTJ2K_PACKED_COMPONENTS];
-	size_t total = width * HTJ2K_PACKED_COMPONENTS * sizeof(uint32_t);
+	size_t row_size = htj2k_row_size(width, htj2k_kind_bytes(kind));
 	int n = group->format.n_components;
+	size_t row_bytes = n * row_size, n_spans = 0;
 
-	for (int c = 0; c < n; c++) {
-		sizes[c] = htj2k_synthesis_scratch_size(&group->needs[c]);
-		total += sizes[c] + row_size;
-	}
+	for (int c = 0; c < n; c++)
+		htj2k_synthesis_measure(&group->needs[c], &row_bytes, &n_spans);
 
-	uint8_t *scratch = htj2k_scratch_reserve(worker->window, &worker->row_scratch, total);
+	uint8_t *rows = reserve_rows(worker, row_bytes, kind);
+	Htj2kSpan *spans = (Htj2kSpan *) htj2k_scratch_reserve(worker->window, &worker->cell_scratch,
+		n_spans * sizeof(Htj2kSpan) + width * n * sizeof(uint32_t));
 
-	if (!scratch)
+	if (!rows || !spans)
 		return false;
 	for (int c = 0; c < n; c++) {
-		htj2k_synthesis_start(&group->syntheses[c], worker->window, &group->needs[c], scratch);
-		group->repeated[c] = scratch + sizes[c];
-		scratch += sizes[c] + row_size;
+		htj2k_synthesis_start(
+			&group->channels[c].synthesis, worker->window, &group->needs[c], &rows, &spans);
+		start_channel(&group->channels[c], &group->needs[c], group->pixels, rows);
+		rows += row_size;
 	}
-	group->packed = scratch;
+	group->packed = (uint8_t *) spans;
 	return true;
 }
 
-/* Gives each pixel of the group's row its sample. */
+/* Gives each of `width` pixels its sample. The first and the last sample fill any that have none.
+ */
 static void
-repeat_samples(const Group *group, int c, const uint8_t *samples, Htj2kRect area)
+repeat_samples(const Channel *channel, const uint8_t *from, int64_t width)
 {
-	const Htj2kSynthesis *synthesis = &group->syntheses[c];
-	int repeat = group->needs[c].component->repeat_x;
-	size_t size = synthesis->value_bytes;
-	uint8_t *to = group->repeated[c];
+	int size = channel->synthesis.value_bytes;
+	int64_t inner = htj2k_rect_width(channel->area) - 2;
+	int64_t done = inner < 0 ? 0 : channel->first_repeats;
+	uint8_t *to = channel->repeated;
 
-	for (int64_t x = group->pixels.x0; x < group->pixels.x1;) {
-		int64_t sample = CLAMP(x / repeat, area.x0, area.x1 - 1);
-		const uint8_t *from = samples + (sample - area.x0) * size;
-		int64_t count = 1;
+	for (int64_t x = 0; x < done; x++)
+		htj2k_copy_value(to + x * size, from, size);
 
-		if (repeat == 2 && x == 2 * sample) {
-			count = MIN(2 * area.x1, group->pixels.x1) - x;
-			synthesis->kernels->double_up(to, from, (count + 1) / 2);
-		}
-		else
-			memcpy(to, from, size);
-		to += count * size;
-		x += count;
-	}
+	if (inner > 0 && channel->repeat_x == 1)
+		memcpy(to + done * size, from + size, inner * size);
+	else if (inner > 0 && channel->repeat_x == 2)
+		channel->synthesis.kernels->double_up(to + done * size, from + size, inner);
+	else
+		for (int64_t i = 0; i < inner; i++)
+			for (int x = 0; x < channel->repeat_x; x++)
+				htj2k_copy_value(
+					to + (done + i * channel->repeat_x + x) * size, from + (1 + i) * size, size);
+
+	for (int64_t x = done + MAX(inner, 0) * channel->repeat_x; x < width; x++)
+		htj2k_copy_value(to + x * size, from + (inner + 1) * size, size);
 }
 
 static const void *
-component_row(Group *group, int c, int64_t y)
+channel_row(Channel *channel, int64_t y, int64_t width)
 {
-	const Htj2kTileComponent *component = group->needs[c].component;
-	Htj2kRect area = group->needs[c].areas[component->levels];
+	if (y < channel->next_y)
+		return channel->row;
 
-	/* A tile may be too small to hold any sample of a subsampled component. */
-	if (htj2k_rect_is_empty(area))
-		return memset(group->repeated[c], 0,
-			htj2k_rect_width(group->pixels) * htj2k_kind_bytes(component->kind));
-
-	int64_t row = component->repeat_y == 1 ? y : y / component->repeat_y;
-	const uint8_t *samples =
-		htj2k_synthesis_row(&group->syntheses[c], CLAMP(row, area.y0, area.y1 - 1));
-
-	if (component->repeat_x == 1 && area.x0 == group->pixels.x0 && area.x1 == group->pixels.x1)
-		return samples;
-	repeat_samples(group, c, samples, area);
-	return group->repeated[c];
+	channel->row = htj2k_synthesis_row(&channel->synthesis, channel->next_sample_y++);
+	channel->next_y = channel->next_sample_y < channel->area.y1
+		? channel->next_sample_y * channel->repeat_y
+		: G_MAXINT64;
+	if (htj2k_rect_width(channel->area) != width) {
+		repeat_samples(channel, channel->row, width);
+		channel->row = channel->repeated;
+	}
+	return channel->row;
 }
 
 static void
@@ -132,7 +177,7 @@ static void
 write_group(const Htj2kWindow *window, Group *group, uint32_t first_component)
 {
 	const Htj2kPlan *plan = window->plan;
-	const Htj2kRowKernels *kernels = group->syntheses[0].kernels;
+	const Htj2kRowKernels *kernels = group->channels[0].synthesis.kernels;
 	size_t pixel_bytes = htj2k_plan_pixel_bytes(plan);
 	size_t group_bytes = (size_t) group->format.n_components * plan->packing.sample_bytes;
 	size_t stride = htj2k_rect_width(plan->area) * pixel_bytes;
@@ -145,11 +190,11 @@ write_group(const Htj2kWindow *window, Group *group, uint32_t first_component)
 		const void *rows[HTJ2K_PACKED_COMPONENTS];
 
 		for (int c = 0; c < group->format.n_components; c++)
-			rows[c] = component_row(group, c, y);
+			rows[c] = channel_row(&group->channels[c], y, (int64_t) width);
 		if (group_bytes == pixel_bytes)
-			kernels->pack(to, rows, width, &group->format);
+			kernels->pack(to, stride, rows, width, &group->format);
 		else {
-			kernels->pack(group->packed, rows, width, &group->format);
+			kernels->pack(group->packed, 0, rows, width, &group->format);
 			scatter(to, pixel_bytes, group->packed, group_bytes, width);
 		}
 	}

@@ -9,7 +9,10 @@
 
 /* A cell of three components is one patch of each band of the last level. */
 #define CELL_WIDTH_LOG2 10
-#define CELL_HEIGHT_LOG2 7
+#define LEAST_CELL_HEIGHT_LOG2 7
+#define MOST_CELL_HEIGHT_LOG2 10
+#define CELL_SAMPLES (9 << 16)
+#define CELLS_PER_THREAD 4
 
 /* Cells begin this far before the grid, so that the filter's margin reaches back into patches that
  * are already decoded, and not forward into ones that would leave the cache before their turn.
@@ -21,12 +24,12 @@
 
 typedef struct {
 	Htj2kRect pixels; /* To which any of its components supplies a sample */
+	int cell_height_log2;
 	size_t columns, rows, first_cell;
 } Tile;
 
 typedef struct {
 	Htj2kWindow window;
-	int cell_height_log2;
 	Tile *tiles;
 	size_t n_cells;
 	Htj2kWorker *workers;
@@ -36,7 +39,9 @@ typedef struct {
 static size_t
 cells_spanned(int64_t start, int64_t end, int size_log2)
 {
-	return start < end ? (size_t) (htj2k_ceil_shift(end, size_log2) - (start >> size_log2)) : 0;
+	if (end - start <= (int64_t) 1 << size_log2)
+		return start < end;
+	return (size_t) (htj2k_ceil_shift(end, size_log2) - (start >> size_log2));
 }
 
 static int64_t
@@ -49,14 +54,14 @@ cell_edge(int64_t start, int64_t end, int size_log2, size_t index, size_t count)
 
 /* May be empty. */
 static Htj2kRect
-cell_at(const Schedule *schedule, const Tile *tile, size_t column, size_t row)
+cell_at(const Tile *tile, size_t column, size_t row)
 {
 	Htj2kRect all = tile->pixels;
 
 	return (Htj2kRect){ cell_edge(all.x0, all.x1, CELL_WIDTH_LOG2, column, tile->columns),
-		cell_edge(all.y0, all.y1, schedule->cell_height_log2, row, tile->rows),
+		cell_edge(all.y0, all.y1, tile->cell_height_log2, row, tile->rows),
 		cell_edge(all.x0, all.x1, CELL_WIDTH_LOG2, column + 1, tile->columns),
-		cell_edge(all.y0, all.y1, schedule->cell_height_log2, row + 1, tile->rows) };
+		cell_edge(all.y0, all.y1, tile->cell_height_log2, row + 1, tile->rows) };
 }
 
 static Htj2kRect
@@ -85,19 +90,38 @@ announce_cells(Schedule *schedule, const Tile *tile, const Htj2kTileComponent *c
 	Htj2kNeeds needs;
 
 	for (size_t column = 0; column < tile->columns; column++) {
-		Htj2kRect cell = cell_at(schedule, tile, column, 0);
+		Htj2kRect cell = cell_at(tile, column, 0);
 
 		htj2k_needs_of_pixels(
 			&needs, window->plan, component, (Htj2kRect){ cell.x0, all.y0, cell.x1, all.y1 });
 		htj2k_patches_expect(window, &needs, true, single);
 	}
 	for (size_t row = 0; row < tile->rows && !single; row++) {
-		Htj2kRect cell = cell_at(schedule, tile, 0, row);
+		Htj2kRect cell = cell_at(tile, 0, row);
 
 		htj2k_needs_of_pixels(
 			&needs, window->plan, component, (Htj2kRect){ all.x0, cell.y0, all.x1, cell.y1 });
 		htj2k_patches_expect(window, &needs, false, true);
 	}
+}
+
+/* Cells that are narrow or have few components grow taller, to fill their batches of blocks, as
+ * long as that leaves some for every thread.
+ */
+static int
+cell_height_log2(const Htj2kWindow *window, Htj2kRect pixels)
+{
+	int64_t row_samples =
+		MIN(htj2k_rect_width(pixels), 1 << CELL_WIDTH_LOG2) * window->plan->n_components;
+	int64_t samples = htj2k_rect_area(window->plan->area) * window->plan->n_components;
+	int threads = window->request->threads;
+	int64_t wanted =
+		threads > 1 ? MIN(CELL_SAMPLES, samples / threads / CELLS_PER_THREAD) : CELL_SAMPLES;
+	int height_log2 = LEAST_CELL_HEIGHT_LOG2;
+
+	while (height_log2 < MOST_CELL_HEIGHT_LOG2 && row_samples << (height_log2 + 1) <= wanted)
+		height_log2++;
+	return height_log2;
 }
 
 static gboolean
@@ -108,15 +132,14 @@ cut_into_cells(Schedule *schedule, GError **error)
 	if (!(schedule->tiles = htj2k_allocate(plan->n_tiles, sizeof(Tile), error)))
 		return FALSE;
 
-	/* With fewer components, a cell needs more rows to fill its batches of blocks. */
-	schedule->cell_height_log2 = CELL_HEIGHT_LOG2 + (plan->n_components < 3);
 	for (size_t i = 0; i < plan->n_tiles; i++) {
 		const Htj2kTileComponent *components = &plan->components[i * plan->n_components];
 		Htj2kRect all = pixels_of_tile(components, plan->n_components);
+		int height_log2 = cell_height_log2(&schedule->window, all);
 		Tile *tile = &schedule->tiles[i];
 
-		*tile = (Tile){ all, cells_spanned(all.x0, all.x1, CELL_WIDTH_LOG2),
-			cells_spanned(all.y0, all.y1, schedule->cell_height_log2), schedule->n_cells };
+		*tile = (Tile){ all, height_log2, cells_spanned(all.x0, all.x1, CELL_WIDTH_LOG2),
+			cells_spanned(all.y0, all.y1, height_log2), schedule->n_cells };
 		schedule->n_cells += tile->columns * tile->rows;
 		for (uint32_t c = 0; c < plan->n_components; c++)
 			announce_cells(schedule, tile, &components[c]);
@@ -136,7 +159,7 @@ work(void *data, size_t index)
 			tile++;
 		cell -= tile->first_cell;
 		htj2k_cell_decode(&schedule->workers[index], (uint32_t) (tile - schedule->tiles),
-			cell_at(schedule, tile, cell % tile->columns, cell / tile->columns));
+			cell_at(tile, cell % tile->columns, cell / tile->columns));
 	}
 }
 
@@ -157,6 +180,7 @@ dismiss(Htj2kWorker *worker)
 	htj2k_arena_clear(&worker->arena);
 	htj2k_buffer_give_back(worker->block_scratch.bytes);
 	htj2k_buffer_give_back(worker->row_scratch.bytes);
+	htj2k_buffer_give_back(worker->cell_scratch.bytes);
 	htj2k_buffer_give_back(worker->coded_bytes.bytes);
 	htj2k_gather_clear(&worker->gather);
 }

@@ -1,6 +1,5 @@
 /* Which thread decodes a patch, and how long it lives. */
 #include <sched.h>
-#include <string.h>
 
 #include "loader/fallback/cpu_window.h"
 
@@ -9,6 +8,7 @@
  */
 #define PATCH_AREA_LOG2 15
 #define PATCH_HEIGHT_LOG2 6
+#define TALLEST_BLOCK_LOG2 10
 
 /* A patch takes some tens of microseconds to decode, so polling usually beats sleeping. */
 #define POLLS 200
@@ -320,30 +320,33 @@ htj2k_patches_release(Htj2kWindow *window, const Htj2kNeeds *needs)
 	}
 }
 
-void
-htj2k_patches_load_row(
-	const Htj2kWindow *window, uint32_t index, int64_t x0, int64_t x1, int64_t y, uint8_t *to)
+size_t
+htj2k_patches_most_spans(size_t width)
+{
+	return (width >> (PATCH_AREA_LOG2 - TALLEST_BLOCK_LOG2)) + 2;
+}
+
+size_t
+htj2k_patches_spans(const Htj2kWindow *window, uint32_t index, Htj2kRect *area, Htj2kSpan *spans)
 {
 	const Htj2kBand *band = &window->plan->bands[index];
 	const Htj2kPatchGrid *grid = &window->grids[index];
-	int64_t row = y >> grid->height_log2;
+	int64_t row = area->y0 >> grid->height_log2;
 	int64_t top = MAX(row << grid->height_log2, band->cover.y0);
-	size_t value_bytes = htj2k_kind_bytes(band->kind);
+	size_t n_spans = 0;
 
-	for (int64_t column = x0 >> grid->width_log2; x0 < x1; column++) {
+	area->y1 = MIN(area->y1, (row + 1) << grid->height_log2);
+	for (int64_t x = area->x0, column = x >> grid->width_log2; x < area->x1; column++) {
 		const Htj2kPatch *patch =
 			patch_at(grid, column - grid->first_column, row - grid->first_row);
 		int64_t left = MAX(column << grid->width_log2, band->cover.x0);
-		int64_t count = MIN((column + 1) << grid->width_log2, x1) - x0;
+		int64_t end = MIN((column + 1) << grid->width_log2, area->x1);
 
 		if (patch->coefficients)
-			window->kernels->rows[band->kind]->load(to,
-				patch->coefficients + (y - top) * patch->stride +
-					(x0 - left) * htj2k_stored_bytes(band),
-				patch->stride, count, band);
-		else
-			memset(to, 0, count * value_bytes);
-		to += count * value_bytes;
-		x0 += count;
+			spans[n_spans++] = (Htj2kSpan){ patch->coefficients + (area->y0 - top) * patch->stride +
+					(x - left) * htj2k_stored_bytes(band),
+				patch->stride, (uint32_t) (x - area->x0), (uint32_t) (end - x) };
+		x = end;
 	}
+	return n_spans;
 }

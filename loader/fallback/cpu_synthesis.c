@@ -1,11 +1,9 @@
 #include "loader/fallback/cpu_synthesis.h"
 
-#include <string.h>
-
 /* Room before a row for its mirrored samples. */
 #define ROW_LEAD 64
 
-static uint8_t *pull_row(Htj2kSynthesis *synthesis, int resolution, int64_t y);
+static uint8_t *pull_row(Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level, int64_t y);
 
 size_t
 htj2k_row_size(size_t count, int value_bytes)
@@ -21,79 +19,174 @@ pairs_spanned(Htj2kRect area, int steps, int64_t *first_pair)
 	return (size_t) (((area.x1 + steps) >> 1) - *first_pair);
 }
 
-size_t
-htj2k_synthesis_scratch_size(const Htj2kNeeds *needs)
+void
+htj2k_synthesis_measure(const Htj2kNeeds *needs, size_t *row_bytes, size_t *n_spans)
 {
 	int steps = htj2k_lifting_steps(needs->component->kind);
 	int value_bytes = htj2k_kind_bytes(needs->component->kind);
-	size_t size = htj2k_row_size(htj2k_rect_width(needs->areas[0]) + steps, value_bytes);
+	size_t lowest_width = htj2k_rect_width(needs->areas[0]) + steps;
 
+	*row_bytes += htj2k_row_size(lowest_width, value_bytes);
+	*n_spans += htj2k_patches_most_spans(lowest_width);
 	for (int r = 1; r <= needs->component->levels; r++) {
 		int64_t first_pair;
 		size_t pairs = pairs_spanned(needs->areas[r], steps, &first_pair);
 
-		size += 2 * htj2k_row_size(pairs, value_bytes) +
+		*row_bytes += 3 * htj2k_row_size(pairs, value_bytes) +
 			(steps + 2) * htj2k_row_size(2 * pairs + steps, value_bytes);
+		*n_spans += 3 * htj2k_patches_most_spans(pairs);
 	}
-	return size;
 }
 
 static uint8_t *
-cut_row(uint8_t **scratch, size_t count, int value_bytes)
+cut_row(uint8_t **rows, size_t count, int value_bytes)
 {
-	uint8_t *row = *scratch + ROW_LEAD;
+	uint8_t *row = *rows + ROW_LEAD;
 
-	*scratch += htj2k_row_size(count, value_bytes);
+	*rows += htj2k_row_size(count, value_bytes);
 	return row;
 }
 
-void
-htj2k_synthesis_start(
-	Htj2kSynthesis *synthesis, const Htj2kWindow *window, const Htj2kNeeds *needs, uint8_t *scratch)
+static void
+start_feed(Htj2kFeed *feed, uint32_t band, uint8_t *row, Htj2kSpan **spans, size_t width)
 {
-	Htj2kKind kind = needs->component->kind;
-	int steps = htj2k_lifting_steps(kind), value_bytes = htj2k_kind_bytes(kind);
+	*feed = (Htj2kFeed){ .band = band, .row = row, .spans = *spans };
+	*spans += htj2k_patches_most_spans(width);
+}
+
+/* Sample x, counted from the first pair, is to copy its mirror image among `first` to `last`. */
+static void
+plan_mirror(Htj2kSynthesisLevel *level, int x, int first, int last, int value_bytes)
+{
+	Htj2kHalf *half = &level->halves[x & 1];
+	int image = x;
+
+	while (image < first || image > last)
+		image = image < first ? 2 * first - image : 2 * last - image;
+	half->mirrored[half->n_mirrored] = (x >> 1) * value_bytes;
+	half->images[half->n_mirrored++] = (image >> 1) * value_bytes;
+}
+
+/* The support is narrower than the pairs only where the bounds cut it. */
+static void
+plan_halves(Htj2kSynthesisLevel *level, int value_bytes)
+{
+	int first = (int) (level->support.x0 - 2 * level->first_pair);
+	int last = first + (int) htj2k_rect_width(level->support) - 1;
+
+	for (int high = 0; high < 2; high++) {
+		level->halves[high].start = ((first + 1 - high) >> 1) * value_bytes;
+		level->halves[high].n_mirrored = 0;
+	}
+	if (first >= last)
+		return;
+	for (int x = 1; x < first; x++)
+		plan_mirror(level, x, first, last, value_bytes);
+	for (int x = last + 1; x < 2 * (int) level->pairs; x++)
+		plan_mirror(level, x, first, last, value_bytes);
+}
+
+void
+htj2k_synthesis_start(Htj2kSynthesis *synthesis, const Htj2kWindow *window, const Htj2kNeeds *needs,
+	uint8_t **rows, Htj2kSpan **spans)
+{
+	const Htj2kTileComponent *component = needs->component;
+	int steps = htj2k_lifting_steps(component->kind),
+		value_bytes = htj2k_kind_bytes(component->kind);
+	size_t lowest_width = htj2k_rect_width(needs->areas[0]) + steps;
+	uint32_t band = component->first_band;
 
 	synthesis->window = window;
-	synthesis->needs = needs;
-	synthesis->kernels = window->kernels->rows[kind];
+	synthesis->component = component;
+	synthesis->kernels = window->kernels->rows[component->kind];
 	synthesis->steps = steps;
 	synthesis->value_bytes = value_bytes;
 
-	/* Vectors run over the slack too, where stale integers would be slow subnormal floats. */
-	if (kind == HTJ2K_KIND_FLOAT)
-		memset(scratch, 0, htj2k_synthesis_scratch_size(needs));
-
-	synthesis->levels[0].low =
-		cut_row(&scratch, htj2k_rect_width(needs->areas[0]) + steps, value_bytes);
-	for (int r = 1; r <= needs->component->levels; r++) {
+	synthesis->levels[0].support = needs->areas[0];
+	start_feed(&synthesis->levels[0].feeds[HTJ2K_LL], band++,
+		cut_row(rows, lowest_width, value_bytes), spans, lowest_width);
+	for (int r = 1; r <= component->levels; r++) {
 		Htj2kSynthesisLevel *level = &synthesis->levels[r];
 
+		level->support = needs->supports[r];
 		level->pairs = pairs_spanned(needs->areas[r], steps, &level->first_pair);
-		level->low = cut_row(&scratch, level->pairs, value_bytes);
-		level->high = cut_row(&scratch, level->pairs, value_bytes);
+		level->newest = (level->support.y0 | 1) - 2;
+		level->area_start = (needs->areas[r].x0 - 2 * level->first_pair + steps - 1) * value_bytes;
+		plan_halves(level, value_bytes);
+		for (int i = HTJ2K_HL; i <= HTJ2K_HH; i++)
+			start_feed(&level->feeds[i], band++, cut_row(rows, level->pairs, value_bytes), spans,
+				level->pairs);
 		for (int i = 0; i < steps + 2; i++)
-			level->rows[i] = cut_row(&scratch, 2 * level->pairs + steps, value_bytes);
-		level->newest = (needs->supports[r].y0 | 1) - 2;
+			level->rows[i] = cut_row(rows, 2 * level->pairs + steps, value_bytes);
 	}
 }
 
+/* Moves on to the row of patches that holds the top of `area`. Columns without a span become zeros
+ * here, and stay so.
+ */
 static void
-copy_value(uint8_t *to, const uint8_t *from, int value_bytes)
+find_spans(const Htj2kSynthesis *synthesis, Htj2kFeed *feed, Htj2kRect area, uint8_t *to)
 {
-	if (value_bytes == 2)
-		memcpy(to, from, 2);
-	else if (value_bytes == 4)
-		memcpy(to, from, 4);
-	else
-		memcpy(to, from, 8);
+	size_t width = htj2k_rect_width(area), covered = 0;
+
+	feed->n_spans = htj2k_patches_spans(synthesis->window, feed->band, &area, feed->spans);
+	feed->spans_y = area.y0;
+	feed->spans_end = area.y1;
+	for (size_t i = 0; i < feed->n_spans; i++)
+		covered += feed->spans[i].count;
+	if (covered < width)
+		memset(to, 0, width * synthesis->value_bytes);
+}
+
+HTJ2K_INLINE void
+load_spans(const Htj2kSynthesis *synthesis, const Htj2kFeed *feed, int64_t y, uint8_t *to)
+{
+	synthesis->kernels->load(to, feed->spans, feed->n_spans, y - feed->spans_y,
+		&synthesis->window->plan->bands[feed->band]);
+}
+
+HTJ2K_INLINE void
+mirror(uint8_t *row, const Htj2kHalf *half, int value_bytes)
+{
+	for (int i = 0; i < half->n_mirrored; i++)
+		htj2k_copy_value(row + half->mirrored[i], row + half->images[i], value_bytes);
+}
+
+/* These return row `y` of a subband, from the level's first pair on and mirrored at the bounds. */
+HTJ2K_INLINE const uint8_t *
+detail_row(const Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level, int orientation, int64_t y)
+{
+	Htj2kFeed *feed = &level->feeds[orientation];
+	const Htj2kHalf *half = &level->halves[orientation & 1];
+
+	if (y >= feed->spans_end) {
+		Htj2kRect area = htj2k_rect_subband(level->support, orientation);
+
+		area.y0 = y;
+		find_spans(synthesis, feed, area, feed->row + half->start);
+	}
+	else if (feed->n_spans == 0)
+		return feed->row;
+
+	load_spans(synthesis, feed, y, feed->row + half->start);
+	mirror(feed->row, half, synthesis->value_bytes);
+	return feed->row;
+}
+
+HTJ2K_INLINE const uint8_t *
+smooth_row(Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level, int64_t y)
+{
+	uint8_t *row = pull_row(synthesis, level - 1, y) - level->halves[0].start;
+
+	mirror(row, &level->halves[0], synthesis->value_bytes);
+	return row;
 }
 
 /* The 5/3 filter's treatment of an axis whose only sample is odd. */
 static void
 halve(const Htj2kSynthesis *synthesis, void *row, size_t count)
 {
-	Htj2kKind kind = synthesis->needs->component->kind;
+	Htj2kKind kind = synthesis->component->kind;
 
 	for (size_t i = 0; i < count; i++)
 		if (kind == HTJ2K_KIND_INT16)
@@ -104,87 +197,51 @@ halve(const Htj2kSynthesis *synthesis, void *row, size_t count)
 			((int64_t *) row)[i] = HTJ2K_HALVE_53(((int64_t *) row)[i]);
 }
 
-/* Gives sample x the value of its mirror image among samples `first` to `last`. */
-static void
-mirror(uint8_t *const halves[2], int64_t x, int64_t first, int64_t last, int value_bytes)
+static const uint8_t *
+half_row(Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level, int64_t y, int high)
 {
-	int64_t image = x;
-
-	while (image < first || image > last)
-		image = image < first ? 2 * first - image : 2 * last - image;
-	copy_value(halves[x & 1] + (x >> 1) * value_bytes, halves[x & 1] + (image >> 1) * value_bytes,
-		value_bytes);
-}
-
-/* Where sample x lies in one of a level's rows. */
-static uint8_t *
-sample_in(const Htj2kSynthesis *synthesis, const Htj2kSynthesisLevel *level, void *row, int64_t x)
-{
-	return (uint8_t *) row +
-		(x - 2 * level->first_pair + synthesis->steps - 1) * synthesis->value_bytes;
-}
-
-/* Returns one half of interleaved row `y`, from the level's first pair on. */
-static uint8_t *
-load_half(Htj2kSynthesis *synthesis, int resolution, int64_t y, int high)
-{
-	const Htj2kSynthesisLevel *level = &synthesis->levels[resolution];
 	int orientation = (int) (y & 1) << 1 | high;
-	Htj2kRect part = htj2k_rect_subband(synthesis->needs->supports[resolution], orientation);
-	int64_t lead = (part.x0 - level->first_pair) * synthesis->value_bytes;
-	uint8_t *half = high ? level->high : level->low;
 
-	if (part.x0 == part.x1)
-		return half;
-	if (orientation == HTJ2K_LL)
-		return pull_row(synthesis, resolution - 1, y >> 1) - lead;
-
-	htj2k_patches_load_row(synthesis->window,
-		synthesis->needs->component->first_band + 3 * (resolution - 1) + orientation, part.x0,
-		part.x1, y >> 1, half + lead);
-	return half;
+	return orientation == HTJ2K_LL ? smooth_row(synthesis, level, y >> 1)
+								   : detail_row(synthesis, level, orientation, y >> 1);
 }
 
 static void
-synthesise_across(Htj2kSynthesis *synthesis, int resolution, int64_t y, void *row)
+synthesise_across(Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level, int64_t y, uint8_t *row)
 {
-	const Htj2kSynthesisLevel *level = &synthesis->levels[resolution];
-	Htj2kRect support = synthesis->needs->supports[resolution];
-	int64_t first = support.x0 - 2 * level->first_pair,
-			last = first + htj2k_rect_width(support) - 1;
-	int value_bytes = synthesis->value_bytes;
-	uint8_t *halves[2] = { load_half(synthesis, resolution, y, 0),
-		load_half(synthesis, resolution, y, 1) };
+	if (htj2k_rect_width(level->support) > 1) {
+		const uint8_t *high = half_row(synthesis, level, y, 1);
 
-	if (first == last) {
-		uint8_t *only = sample_in(synthesis, level, row, support.x0);
-
-		copy_value(only, halves[first & 1] + (first >> 1) * value_bytes, value_bytes);
-		if (first & 1)
-			halve(synthesis, only, 1);
+		synthesis->kernels->lift_across(row, half_row(synthesis, level, y, 0), high, level->pairs);
 		return;
 	}
 
-	/* The support is narrower than the pairs only where the bounds cut it. */
-	for (int64_t x = 1; x < first; x++)
-		mirror(halves, x, first, last, value_bytes);
-	for (int64_t x = last + 1; x < 2 * (int64_t) level->pairs; x++)
-		mirror(halves, x, first, last, value_bytes);
-	synthesis->kernels->lift_across(row, halves[0], halves[1], level->pairs);
+	int odd = (int) (level->support.x0 & 1);
+
+	htj2k_copy_value(row + level->area_start,
+		half_row(synthesis, level, y, odd) + level->halves[odd].start, synthesis->value_bytes);
+	if (odd)
+		halve(synthesis, row + level->area_start, 1);
 }
 
-/* Lifts where some of the rows are beyond the support, and so are mirror images. */
+/* Where some of the rows are beyond the support, and so are mirror images. */
 static void
-lift_at_edge(const Htj2kSynthesis *synthesis, const Htj2kSynthesisLevel *level, Htj2kRect support)
+advance_at_edge(Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level)
 {
-	for (int step = 0; step < synthesis->steps; step++) {
+	Htj2kRect support = level->support;
+	int steps = synthesis->steps;
+
+	for (int64_t y = MAX(level->newest - 1, support.y0); y <= level->newest && y < support.y1; y++)
+		synthesise_across(synthesis, level, y, level->rows[steps + (y & 1)]);
+
+	for (int step = 0; step < steps; step++) {
 		int64_t y = level->newest - 1 - step;
-		void *const *row = &level->rows[synthesis->steps - step];
+		void *const *row = &level->rows[steps - step];
 
 		if (y < support.y0 || y >= support.y1)
 			continue;
 		if (htj2k_rect_height(support) > 1)
-			synthesis->kernels->lift_down_once(row[0], row[y > support.y0 ? -1 : 1],
+			synthesis->kernels->lift_down(row[0], row[y > support.y0 ? -1 : 1],
 				row[y + 1 < support.y1 ? 1 : -1], 2 * level->pairs, step);
 		else if (step == 1)
 			halve(synthesis, row[0], 2 * level->pairs);
@@ -193,51 +250,59 @@ lift_at_edge(const Htj2kSynthesis *synthesis, const Htj2kSynthesisLevel *level, 
 
 /* Takes in two more rows, which finishes two earlier ones. */
 static void
-advance(Htj2kSynthesis *synthesis, int resolution)
+advance(Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level)
 {
-	Htj2kSynthesisLevel *level = &synthesis->levels[resolution];
-	Htj2kRect support = synthesis->needs->supports[resolution];
 	int steps = synthesis->steps;
 	void *spent[2] = { level->rows[0], level->rows[1] };
 
-	for (int i = 0; i < HTJ2K_MOST_LIFTED_ROWS - 2; i++)
-		level->rows[i] = level->rows[i + 2];
+	memmove(level->rows, level->rows + 2, (HTJ2K_MOST_LIFTED_ROWS - 2) * sizeof(void *));
+	memcpy(level->rows + steps, spent, sizeof spent);
 	level->newest += 2;
-	for (int i = 0; i < 2; i++) {
-		int64_t y = level->newest - 1 + i;
-
-		level->rows[steps + i] = spent[i];
-		if (y >= support.y0 && y < support.y1)
-			synthesise_across(synthesis, resolution, y, spent[i]);
+	if (level->newest - steps <= level->support.y0 || level->newest >= level->support.y1 ||
+		htj2k_rect_width(level->support) == 1) {
+		advance_at_edge(synthesis, level);
+		return;
 	}
 
-	if (level->newest - steps > support.y0 && level->newest < support.y1)
-		synthesis->kernels->lift_down(level->rows, 2 * level->pairs);
-	else
-		lift_at_edge(synthesis, level, support);
+	const void *subbands[4];
+	int64_t y = level->newest >> 1;
+
+	subbands[HTJ2K_LL] = smooth_row(synthesis, level, y);
+	subbands[HTJ2K_HL] = detail_row(synthesis, level, HTJ2K_HL, y);
+	subbands[HTJ2K_LH] = detail_row(synthesis, level, HTJ2K_LH, y);
+	subbands[HTJ2K_HH] = detail_row(synthesis, level, HTJ2K_HH, y);
+	if (level->feeds[HTJ2K_LH].n_spans + level->feeds[HTJ2K_HH].n_spans == 0)
+		subbands[HTJ2K_LH] = subbands[HTJ2K_HH] = NULL;
+	synthesis->kernels->lift_both_ways(level->rows, subbands, level->pairs);
+}
+
+static uint8_t *
+lowest_row(Htj2kSynthesis *synthesis, int64_t y)
+{
+	Htj2kRect area = synthesis->levels[0].support;
+	Htj2kFeed *feed = &synthesis->levels[0].feeds[HTJ2K_LL];
+
+	area.y0 = y;
+	if (y >= feed->spans_end)
+		find_spans(synthesis, feed, area, feed->row);
+	load_spans(synthesis, feed, y, feed->row);
+	return feed->row;
 }
 
 /* The caller may write mirrored samples on either side of the area. */
-static uint8_t *
-pull_row(Htj2kSynthesis *synthesis, int resolution, int64_t y)
+static inline uint8_t *
+pull_row(Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level, int64_t y)
 {
-	const Htj2kSynthesisLevel *level = &synthesis->levels[resolution];
-	const Htj2kRect *area = &synthesis->needs->areas[resolution];
-
-	if (resolution == 0) {
-		htj2k_patches_load_row(synthesis->window, synthesis->needs->component->first_band, area->x0,
-			area->x1, y, level->low);
-		return level->low;
-	}
+	if (level == synthesis->levels)
+		return lowest_row(synthesis, y);
 
 	while (y > level->newest - synthesis->steps + 1)
-		advance(synthesis, resolution);
-	return sample_in(
-		synthesis, level, level->rows[y - (level->newest - synthesis->steps - 1)], area->x0);
+		advance(synthesis, level);
+	return (uint8_t *) level->rows[y - (level->newest - synthesis->steps - 1)] + level->area_start;
 }
 
 const uint8_t *
 htj2k_synthesis_row(Htj2kSynthesis *synthesis, int64_t y)
 {
-	return pull_row(synthesis, synthesis->needs->component->levels, y);
+	return pull_row(synthesis, &synthesis->levels[synthesis->component->levels], y);
 }

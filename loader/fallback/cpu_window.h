@@ -81,7 +81,8 @@ typedef struct {
 typedef struct {
 	_Alignas(64) Htj2kWindow *window;
 	Htj2kArena arena;
-	Htj2kScratch block_scratch, row_scratch, coded_bytes;
+	Htj2kScratch block_scratch, coded_bytes, row_scratch, cell_scratch;
+	size_t float_bytes; /* How much of `row_scratch` holds nothing but floats */
 	Htj2kGather gather;
 
 	/* Blocks that wait to be decoded together. */
@@ -135,9 +136,14 @@ void htj2k_patches_release(Htj2kWindow *window, const Htj2kNeeds *needs);
 /* Counts off one unfinished part of a patch, and publishes it after the last. */
 void htj2k_patch_progress(Htj2kWindow *window, Htj2kPatch *patch);
 
-/* Converts part of row `y` of a band, from acquired patches. */
-void htj2k_patches_load_row(
-	const Htj2kWindow *window, uint32_t band, int64_t x0, int64_t x1, int64_t y, uint8_t *to);
+/* The most spans that `width` columns of a band can have. */
+size_t htj2k_patches_most_spans(size_t width);
+
+/* Describes the top of `area` of a band, as far down as one row of acquired patches goes, and cuts
+ * `area` there. Returns how many spans that took: columns of zeros have none.
+ */
+size_t htj2k_patches_spans(
+	const Htj2kWindow *window, uint32_t band, Htj2kRect *area, Htj2kSpan *spans);
 
 /* cpu_blocks.c */
 

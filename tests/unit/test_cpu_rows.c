@@ -7,7 +7,7 @@
 #define LONGEST 150
 #define GUARD 0xa5
 #define ROW_BYTES (64 + 2 * LONGEST * 8 + HTJ2K_ROW_SLACK + 64)
-#define N_ROWS 7
+#define N_ROWS 10
 #define N_KINDS (HTJ2K_KIND_FLOAT + 1)
 
 /* The same rows for the plain kernel and for the one under test. */
@@ -110,12 +110,16 @@ try_load(Trial *trial)
 		.planes = g_rand_int_range(trial->random, 1, most_planes[trial->kind] + 1),
 		.step = (float) g_rand_double(trial->random) };
 	size_t stored_bytes = htj2k_stored_bytes(&band);
-	g_autofree uint8_t *stored = g_malloc(trial->count * stored_bytes);
+	uint32_t stride = trial->count * stored_bytes;
+	uint32_t cut = g_rand_int_range(trial->random, 0, (int) trial->count);
+	g_autofree uint8_t *stored = g_malloc0(2 * stride);
+	Htj2kSpan spans[] = { { stored, stride, 0, cut },
+		{ stored + cut * stored_bytes, stride, cut + 3, trial->count - cut } };
 
-	fill_integers(trial, stored, stored_bytes);
+	fill_integers(trial, stored + stride, stored_bytes);
 	for (int side = 0; side < 2; side++)
-		trial->kernels[side]->load(trial->rows[side][0], stored, 1024, trial->count, &band);
-	assert_rows_agree(trial, 1, 0, trial->count * trial->size, HTJ2K_ROW_SLACK);
+		trial->kernels[side]->load(trial->rows[side][0], spans, 2, 1, &band);
+	assert_rows_agree(trial, 0, 0, 0, 0);
 }
 
 static void
@@ -130,23 +134,31 @@ try_lift_across(Trial *trial)
 }
 
 static void
-try_lift_down_once(Trial *trial)
+try_lift_down(Trial *trial)
 {
 	int step = g_rand_int_range(trial->random, 0, trial->steps);
 	int after = g_rand_int_range(trial->random, 1, 3);
 
 	for (int side = 0; side < 2; side++)
-		trial->kernels[side]->lift_down_once(trial->rows[side][0], trial->rows[side][1],
+		trial->kernels[side]->lift_down(trial->rows[side][0], trial->rows[side][1],
 			trial->rows[side][after], trial->count, step);
 	assert_rows_agree(trial, 1, 0, trial->count * trial->size, HTJ2K_ROW_SLACK);
 }
 
 static void
-try_lift_down(Trial *trial)
+try_lift_both_ways(Trial *trial)
 {
-	for (int side = 0; side < 2; side++)
-		trial->kernels[side]->lift_down(trial->rows[side], trial->count);
-	assert_rows_agree(trial, trial->steps + 1, 0, trial->count * trial->size, HTJ2K_ROW_SLACK);
+	bool has_odd = g_rand_boolean(trial->random);
+
+	for (int side = 0; side < 2; side++) {
+		void *const *inputs = &trial->rows[side][N_ROWS - 4];
+		const void *subbands[] = { inputs[0], inputs[1], has_odd ? inputs[2] : NULL,
+			has_odd ? inputs[3] : NULL };
+
+		trial->kernels[side]->lift_both_ways(trial->rows[side], subbands, trial->count);
+	}
+	assert_rows_agree(trial, trial->steps + 2, (2 * trial->steps - 1) * trial->size,
+		2 * trial->count * trial->size, HTJ2K_ROW_SLACK);
 }
 
 static void
@@ -173,13 +185,13 @@ try_pack(Trial *trial)
 
 	fill_rows(trial, false);
 	for (int side = 0; side < 2; side++)
-		trial->kernels[side]->pack(trial->rows[side][0],
+		trial->kernels[side]->pack(trial->rows[side][0], ROW_BYTES,
 			(const void *const *) &trial->rows[side][1], trial->count, &format);
 	assert_rows_agree(trial, 0, 0, 0, 0);
 }
 
-static void (*const kernels_to_try[])(Trial *) = { try_load, try_lift_across, try_lift_down_once,
-	try_lift_down, try_double_up, try_pack };
+static void (*const kernels_to_try[])(Trial *) = { try_load, try_lift_across, try_lift_down,
+	try_lift_both_ways, try_double_up, try_pack };
 
 static void
 try_every_length(Trial *trial, void (*try_kernel)(Trial *))
