@@ -6,8 +6,8 @@ driver_double = shared_library('cuda', 'allocations.c', 'control.c', 'devices.c'
   soversion: '1', override_options: ['b_lundef=false'],
   dependencies: [host_kernels_dep, cuda_header_dep])
 
-double_env = environment(module_env)
-double_env.prepend('LD_LIBRARY_PATH', meson.current_build_dir())
+# Meson puts the folder of a library that a test links in its LD_LIBRARY_PATH.
+double_test_dep = declare_dependency(link_with: driver_double, dependencies: trial_dep)
 
 double_tests = {
   'devices': ['test_devices.c', false],
@@ -22,8 +22,8 @@ double_tests = {
 foreach name, about : double_tests
   test(name,
     executable('test_' + name, about[0], c_args: '-DON_DEVICE=0',
-      link_with: driver_double, dependencies: [trial_dep, about[1] ? auto_loads_dep : []]),
-    env: double_env, depends: about[1] ? [vips_htj2k] : [],
+      dependencies: [double_test_dep, about[1] ? auto_loads_dep : []]),
+    env: module_env, depends: about[1] ? [vips_htj2k] : [],
     suite: about[1] ? 'double' : ['double', 'threads'], timeout: 900)
 endforeach
 
