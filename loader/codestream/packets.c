@@ -3,6 +3,12 @@
 #define SOP_BYTES 6
 #define EPH_BYTES 2
 
+/* A packet of one byte can make a precinct of hundreds. Past this budget, the walk parses the first
+ * few layers of an unwanted precinct again and again rather than keep it.
+ */
+#define PARSED_BUDGET ((size_t) 32 << 20)
+#define FEW_LAYERS 8
+
 /* A precinct's entry in the index, and where it lies. */
 typedef struct {
 	Htj2kTileResolution *resolution;
@@ -271,11 +277,12 @@ walk_packet(Htj2kTile *tile, uint64_t *missing, GError **error)
 
 	tile->n_walked++;
 	htj2k_progression_advance(tile);
-	if (++site.entry->n_layers < tile->general->layers)
-		return TRUE;
+
+	bool is_complete = ++site.entry->n_layers >= tile->general->layers;
+	bool is_too_dear = tile->parsed_bytes > PARSED_BUDGET && site.entry->n_layers <= FEW_LAYERS;
 	if (is_wanted(site.resolution, site.column, site.row))
-		--*missing;
-	else
+		*missing -= is_complete;
+	else if (is_complete || is_too_dear)
 		drop_precinct(tile, site.entry);
 	return TRUE;
 }

@@ -94,6 +94,23 @@ START_TEST(tiles_decode_in_any_order_any_number_of_times)
 }
 END_TEST
 
+/* So many that the walk through the layers cannot keep them all parsed. */
+START_TEST(a_window_among_a_great_many_precincts)
+{
+	EncoderOptions options = { 1600, 1600, .style = { .precinct_width_log2 = 2, 2, .layers = 3 },
+		.blocks.placeholders = 1 };
+	g_autoptr(Encoded) encoded = encoder_encode(&options);
+	g_autoptr(EncodedPage) expected = encoded_page(encoded, 0);
+	g_autoptr(Sample) sample = sample_open(encoded->data, encoded->length, true, NULL);
+	g_auto(Htj2kPixels) pixels = { 0 };
+	Htj2kRequest request = sample_request(sample, 0);
+
+	request.area = (Htj2kRect){ 1500, 1500, 1600, 1600 };
+	ck_assert(htj2k_cpu_decode(&request, &pixels, NULL));
+	ck_assert_pstr_eq(sample_compare(&request, &pixels, expected, false), NULL);
+}
+END_TEST
+
 START_TEST(nlt_is_noted_for_signed_components_only)
 {
 	EncoderOptions options = { .n_components = 2,
@@ -128,6 +145,7 @@ test_suite(void)
 
 	tcase_add_loop_test(tests, every_page_decodes, 0, G_N_ELEMENTS(streams));
 	tcase_add_test(tests, tiles_decode_in_any_order_any_number_of_times);
+	tcase_add_test(tests, a_window_among_a_great_many_precincts);
 	tcase_add_loop_test(tests, nlt_is_noted_for_signed_components_only, 0, 2);
 	tcase_add_loop_test(tests, an_empty_image_shows_nothing_of_the_one_before, 0, 2);
 	return suite;
