@@ -8,6 +8,9 @@
 #define FREE_SAMPLES_LOG2 34
 #define MAX_SAMPLES_PER_BYTE 65536
 
+/* Each resolution of each tile-component costs time and memory, and in a whole file a packet. */
+#define FREE_RESOLUTIONS_LOG2 21
+
 #define LIFTED "; set `unlimited` to lift it"
 
 /* VIPS_MAX_COORD is a constant in some versions of libvips and a function in others. */
@@ -40,6 +43,16 @@ htj2k_check_size(Htj2kRect page, const Htj2kImage *image, const Htj2kColour *col
 	if (image->n_components > MAX_COMPONENTS)
 		return htj2k_fail(error, HTJ2K_ERROR_LIMIT, "%u components is past the limit of %d" LIFTED,
 			image->n_components, MAX_COMPONENTS);
+
+	uint64_t tile_components =
+		(uint64_t) image->tiles_across * image->tiles_down * image->n_components;
+	if (tile_components * (image->levels + 1) > 1U << FREE_RESOLUTIONS_LOG2 &&
+		tile_components > file_bytes)
+		return htj2k_fail(error, HTJ2K_ERROR_LIMIT,
+			"%" G_GUINT64_FORMAT " tile-components in %" G_GUINT64_FORMAT
+			" bytes is past the limit "
+			"of one a byte" LIFTED,
+			tile_components, file_bytes);
 	if (row_bytes > MAX_ROW_MIB << 20)
 		return htj2k_fail(error, HTJ2K_ERROR_LIMIT,
 			"%.0fx%.0f is past the limit of %d MiB a row" LIFTED, width, height, MAX_ROW_MIB);

@@ -320,6 +320,20 @@ START_TEST(refuses_sizes_past_the_limits)
 }
 END_TEST
 
+START_TEST(refuses_more_tile_components_than_bytes)
+{
+	EncoderOptions options = { 1, 1, .tile_width = 1, .tile_height = 1, .n_components = 64 };
+	g_autoptr(Encoded) encoded = encoder_encode(&options);
+
+	encoded->data[11] = encoded->data[15] = 255; /* Xsiz and Ysiz */
+	assert_vips_fails(!vips_image_new_from_buffer(encoded->data, encoded->length, "salvage", NULL),
+		"4161600 tile-components");
+
+	g_autoptr(VipsImage) image = module_open(encoded, "unlimited");
+	ck_assert_int_eq(image->Xsize, 255);
+}
+END_TEST
+
 Suite *
 test_suite(void)
 {
@@ -338,5 +352,6 @@ test_suite(void)
 	tcase_add_test(tests, holds_no_descriptor_while_idle);
 	tcase_add_loop_test(tests, a_file_that_changes_is_an_error, 0, 2);
 	tcase_add_loop_test(tests, refuses_sizes_past_the_limits, 0, 3);
+	tcase_add_test(tests, refuses_more_tile_components_than_bytes);
 	return suite;
 }
