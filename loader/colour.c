@@ -340,9 +340,12 @@ choose_raw(Htj2kColour *colour, const Htj2kImage *image, GError **error)
 Htj2kColour *
 htj2k_colour_new(const Htj2kImage *image, const Htj2kBoxes *boxes, gboolean raw, GError **error)
 {
-	g_autoptr(Htj2kColour) colour = g_new0(Htj2kColour, 1);
-	Htj2kRecipe *recipe = &colour->recipe;
+	g_autoptr(Htj2kColour) colour = htj2k_allocate(1, sizeof(Htj2kColour), error);
 
+	if (!colour)
+		return NULL;
+
+	Htj2kRecipe *recipe = &colour->recipe;
 	recipe->n_components = image->n_components;
 	if (!(raw ? choose_raw(colour, image, error) : choose_rendered(colour, image, boxes, error)))
 		return NULL;

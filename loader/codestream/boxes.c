@@ -281,9 +281,12 @@ htj2k_boxes_find_codestream(Htj2kInput *input, uint64_t *offset)
 Htj2kBoxes *
 htj2k_boxes_read(Htj2kInput *input, GError **error)
 {
-	g_autoptr(Htj2kBoxes) boxes = g_new0(Htj2kBoxes, 1);
+	g_autoptr(Htj2kBoxes) boxes = htj2k_allocate(1, sizeof(Htj2kBoxes), error);
 	Walk walk = { .input = input };
 	Box box;
+
+	if (!boxes)
+		return NULL;
 
 	if (walk_to_codestream(&walk, boxes, &box)) {
 		boxes->codestream_offset = box.start;
