@@ -147,7 +147,7 @@ analyse(TileComponent *component, Plane plane)
 
 	component->bands = g_new0(Plane, 3 * style->levels + 1);
 	for (int resolution = style->levels; resolution > 0; resolution--) {
-		g_autofree double *spent = plane.values;
+		G_GNUC_UNUSED g_autofree double *spent = plane.values;
 
 		filter_columns(&plane, style->irreversible, FORWARD);
 		filter_rows(&plane, style->irreversible, FORWARD);
