@@ -73,6 +73,7 @@ typedef VECTOR_OF(int16_t, VECTOR_BYTES / 2) HalfI16; /* As many lanes as I32 */
 #define LAST_THEN_NEXT(i, n) ((n) -1 + (i))
 #define ZIP_LOW(i, n) ((i) / 2 + (i) % 2 * (n))
 #define ZIP_HIGH(i, n) (ZIP_LOW(i, n) + (n) / 2)
+#define EVEN_TWICE(i, n) ((i) / 2 * 2)
 #define EVEN_THEN_ODD(i, n) ((i) + (i) % 2 * (n))
 
 #define UNROLL _Pragma("GCC unroll 16")
@@ -106,6 +107,24 @@ join_halves(U32 low, U32 high)
 #endif
 }
 
+/* For values that fit 16 bits. */
+HTJ2K_INLINE U16
+low_half_twice(U32 value)
+{
+#if defined(LEVEL_avx2) || defined(LEVEL_avx512)
+	return SHUFFLE(SHORT_LANES, (U16) value, (U16) value, EVEN_TWICE);
+#else
+	return (U16) (value | value << 16);
+#endif
+}
+
+HTJ2K_INLINE void
+prefetch_range(const uint8_t *bytes, int length)
+{
+	for (int i = 0; i < length; i += 64)
+		__builtin_prefetch(bytes + i, 0, 2);
+}
+
 /* A table for lookup_bytes. */
 typedef VECTOR_OF(uint8_t, 16) ByteTable;
 
@@ -119,3 +138,18 @@ typedef VECTOR_OF(uint8_t, 16) ByteTable;
 #include "kernels/cpu/vector_baseline.h"
 #endif
 #endif
+
+HTJ2K_INLINE bool
+any(Mask mask)
+{
+	return lane_bits(mask) != 0;
+}
+
+HTJ2K_INLINE void
+store_up_to(uint8_t *to, U32 value, ptrdiff_t room)
+{
+	if (__builtin_expect(room >= VECTOR_BYTES, 1))
+		STORE(to, value);
+	else if (room > 0)
+		store_part(to, value, room);
+}

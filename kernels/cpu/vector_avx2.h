@@ -11,10 +11,16 @@ typedef __m128i HalfNative;
 
 #define WINDOW_BITS 256
 
-HTJ2K_INLINE bool
-any(Mask mask)
+HTJ2K_INLINE unsigned
+lane_bits(Mask mask)
 {
-	return _mm256_movemask_ps((__m256) mask) != 0;
+	return _mm256_movemask_ps((__m256) mask);
+}
+
+HTJ2K_INLINE U16
+negate_odd16(U16 test, U16 value)
+{
+	return (U16) _mm256_sign_epi16((Native) value, (Native) (test << 15 | 1));
 }
 
 HTJ2K_INLINE HalfI16

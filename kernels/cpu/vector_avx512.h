@@ -33,12 +33,6 @@ has_bits(U32 value, U32 bits)
 }
 
 HTJ2K_INLINE Mask16
-has_bits16(U16 value, U16 bits)
-{
-	return _mm512_testn_epi16_mask((Native) ~value, (Native) bits);
-}
-
-HTJ2K_INLINE Mask16
 has_bit16(U16 value, U16 bit)
 {
 	return _mm512_test_epi16_mask((Native) value, (Native) bit);
@@ -56,10 +50,10 @@ unless(Mask a, Mask b)
 	return _kandn_mask16(b, a);
 }
 
-HTJ2K_INLINE bool
-any(Mask mask)
+HTJ2K_INLINE unsigned
+lane_bits(Mask mask)
 {
-	return mask != 0;
+	return mask;
 }
 
 HTJ2K_INLINE U32
@@ -93,8 +87,10 @@ decrement_where16(Mask16 mask, U16 value)
 }
 
 HTJ2K_INLINE U16
-negate_where16(Mask16 mask, U16 value)
+negate_odd16(U16 test, U16 value)
 {
+	Mask16 mask = has_bit16(test, splat16(1));
+
 	return (U16) _mm512_mask_sub_epi16(
 		(Native) value, mask, _mm512_setzero_si512(), (Native) value);
 }

@@ -4,10 +4,21 @@
 /* How far window_words reaches. */
 #define WINDOW_BITS 1024
 
-HTJ2K_INLINE bool
-any(Mask mask)
+/* One bit for each lane. */
+HTJ2K_INLINE unsigned
+lane_bits(Mask mask)
 {
-	return (((U64) mask)[0] | ((U64) mask)[1]) != 0;
+	U64 bits = (U64) (mask & (U32){ 1, 2, 4, 8 });
+	uint64_t all = bits[0] | bits[1];
+
+	return (unsigned) (all | all >> 32);
+}
+
+/* Negates `value` where `test` is odd. */
+HTJ2K_INLINE U16
+negate_odd16(U16 test, U16 value)
+{
+	return (value ^ -(test & 1)) + (test & 1);
 }
 
 /* As signed numbers. */

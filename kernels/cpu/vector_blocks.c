@@ -24,11 +24,10 @@ decode_batch(VectorBlock *batch, int count, uint8_t *scratch)
 	uint8_t *later_scratch = scratch + STAGE_SCRATCH_BYTES;
 
 	read_quads(batch, count, scratch);
-	for (int first = 0; first < count; first += MAGSGN_BLOCKS) {
+	for (int first = 0, n_blocks = 0; first < count; first += n_blocks) {
 		VectorBlock *blocks = &batch[first];
-		int n_blocks = (int) htj2k_min(count - first, MAGSGN_BLOCKS);
 
-		read_magnitudes(blocks, n_blocks, later_scratch);
+		n_blocks = read_magnitudes(blocks, count - first, later_scratch);
 		for (VectorBlock *block = blocks; block < blocks + n_blocks; block++) {
 			block->job->status = HTJ2K_STATUS_OK;
 			if (block->bad || marks_outside(block))
@@ -91,6 +90,7 @@ describe(Htj2kBlockJob *job)
 {
 	int scup = htj2k_suffix_length(job);
 
+	prefetch_range(job->bytes + job->block->cleanup_length - scup, scup);
 	return (VectorBlock){ .job = job,
 		.pcup = job->block->cleanup_length - scup,
 		.scup = scup,
@@ -105,6 +105,8 @@ decode_blocks(Htj2kBlockJob *jobs, int n_jobs, void *scratch)
 	VectorBlock blocks[HTJ2K_BATCH_BLOCKS];
 	int n_blocks = 0;
 
+	for (int i = 0; i < n_jobs; i++)
+		__builtin_prefetch(jobs[i].bytes + jobs[i].block->cleanup_length - 1);
 	for (int i = 0; i < n_jobs; i++) {
 		int size = size_class(jobs[i].block);
 

@@ -16,7 +16,7 @@
 /* The most pairs of quads in a block, and in the smallest shape that holds all of a batch. */
 #define MOST_PAIRS 512
 
-#define MAGSGN_BLOCKS 4
+#define MAGSGN_BLOCKS 8
 
 /* A quad's record has the low 8 bits of its CxtVLC entry (see codewords.h), and then u. */
 typedef struct {
@@ -40,14 +40,17 @@ typedef struct {
 /* Decodes MEL and VLC of up to VLC_BLOCKS blocks. The records stay in `scratch`. */
 void read_quads(VectorBlock *blocks, int n_blocks, void *scratch);
 
-/* Decodes MagSgn of up to MAGSGN_BLOCKS blocks, and stores their coefficients. */
-void read_magnitudes(VectorBlock *blocks, int n_blocks, void *scratch);
+/* Decodes MagSgn of the first few of a batch's blocks, stores their coefficients, and returns how
+ * many it took.
+ */
+int read_magnitudes(VectorBlock *blocks, int available, void *scratch);
 
 /* Applies SigProp and MagRef to the stored coefficients. */
 void refine(const VectorBlock *block, void *scratch);
 
-/* Both buffers of an unstuffing need this many bytes more than the stream has. */
-#define UNSTUFF_SLACK 192
+/* An unstuffing may write this many bytes more than the stream has, and needs spare memory. */
+#define UNSTUFF_SLACK 128
+#define UNSTUFF_SPARE(length) ((length) + (length) / 8 + 320)
 
 /* These write a stream's bits without the stuffing, and return how many there are. `n_padding`
  * bytes, up to 16, are added after the `length`. A backward stream's first byte is ORed with

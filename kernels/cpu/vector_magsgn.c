@@ -1,5 +1,8 @@
-/* MagSgn, along a row of quads with one quad in each lane. A row must wait for the exponents of the
- * one above, so the rows of several blocks take turns.
+/* MagSgn, along a row of quads with one quad in each lane.
+ *
+ * The work on a vector of quads is one long chain of dependent steps, and a row must wait for the
+ * exponents of the one above. So several blocks advance together, and each of their rows is taken
+ * in two short passes, which a processor can overlap: one places the fields, the other reads them.
  */
 #include "kernels/cpu/vector_blocks.h"
 
@@ -9,39 +12,64 @@
 /* A vector of bad quads can ask for 4 * 68 bits each. */
 #define OVERREAD (LANES * 34 + 2 * WINDOW_BITS / 8)
 
-#define LINE_LEAD 16
-#define LINE_WORDS (LINE_LEAD + HTJ2K_BLOCK_SIDE / 2 + 2 * LANES)
-
-/* The values v of a row's bottom samples. Short ones share a quad's word in `left`. */
-typedef struct {
-	_Alignas(64) uint32_t left[LINE_WORDS];
-	uint32_t right[LINE_WORDS];
-} Line;
+/* Blocks are added until they have this many columns. */
+#define ENOUGH_COLUMNS 16
+#define MOST_COLUMNS (ENOUGH_COLUMNS + HTJ2K_BLOCK_SIDE / 2 / LANES)
 
 typedef struct {
 	U32 largest_bound, largest_value;
-	Line lines[2];
-	uint8_t bits[MAGSGN_BYTES + UNSTUFF_SLACK + OVERREAD];
-
-	VectorBlock *block;
+	const uint8_t *bits;
 	uint32_t place, end; /* In bits */
 	int plane;
 	int whole_steps; /* 1 or 0: a shift */
 } Stream;
 
+/* The values v of a row's bottom samples, with a vector of zeros around each block's. Short ones
+ * share a quad's lane in `left`.
+ */
+typedef struct {
+	U32 left[MOST_COLUMNS + MAGSGN_BLOCKS + 1], right[MOST_COLUMNS + MAGSGN_BLOCKS + 1];
+} Line;
+
+/* LANES quads of each row of a block. */
+typedef struct {
+	U32 inside; /* All bits are set in the lanes that the block reaches */
+	Stream *stream;
+	const uint16_t *records;
+	uint8_t *to;
+	size_t stride;
+	int room; /* Bytes up to the block's right edge */
+	int height; /* In samples */
+	int slot; /* In a Line */
+} Column;
+
+/* What the first pass hands to the second. */
+typedef struct {
+	U32 quads;
+	U32 lengths[4]; /* Of each sample, or of the top and of the bottom pair of short ones */
+	U32 starts; /* In bits from `window` */
+	const uint8_t *window;
+	const Column *column;
+	bool near; /* All begin within WINDOW_BITS */
+} Fields;
+
 typedef struct {
 	Stream streams[MAGSGN_BLOCKS];
-	_Alignas(64) uint8_t spare[MAGSGN_BYTES + UNSTUFF_SLACK];
+	Column columns[MOST_COLUMNS];
+	Fields fields[MOST_COLUMNS];
+	Line lines[2];
+	uint8_t bits[MAGSGN_BLOCKS * (MAGSGN_BYTES + UNSTUFF_SLACK) + OVERREAD];
+	_Alignas(64) uint8_t spare[UNSTUFF_SPARE(MAGSGN_BYTES)];
+
+	int n_columns, n_slots;
+	size_t n_bytes;
 } Scratch;
 
 _Static_assert(sizeof(Scratch) <= STAGE_SCRATCH_BYTES, "the scratch memory is too small");
 
-/* Where the fields of a vector of quads lie. */
-typedef struct {
-	const uint8_t *window;
-	U32 starts; /* In bits from `window` */
-	bool near; /* All begin within WINDOW_BITS */
-} Fields;
+/* The bits of a record's nibbles for the top and for the bottom samples of a lane's two halves. */
+#define TOP_SAMPLES ((U16) splat(0x00040001))
+#define BOTTOM_SAMPLES ((U16) splat(0x00080002))
 
 /* U, from the OR of the four values above each quad. */
 HTJ2K_INLINE U32
@@ -55,8 +83,8 @@ exponent_bounds(Stream *stream, U32 quads, U32 above)
 	return bounds;
 }
 
-HTJ2K_INLINE Fields
-locate_fields(Stream *stream, U32 lengths)
+HTJ2K_INLINE void
+locate(Fields *fields, Stream *stream, U32 lengths)
 {
 	uint32_t place = stream->place;
 	U32 ends = running_sum(lengths);
@@ -64,124 +92,127 @@ locate_fields(Stream *stream, U32 lengths)
 
 	/* Just beyond the end is as bad as far beyond it. */
 	stream->place = place + total > stream->end ? stream->end + 1 : place + total;
-	return (Fields){ stream->bits + place / 8, ends - lengths + place % 8,
-		total + place % 8 < WINDOW_BITS };
-}
-
-/* 32 bits, from `offsets` after the start of each quad's fields. */
-HTJ2K_INLINE U32
-fetch(const Fields *fields, U32 offsets)
-{
-	U32 places = fields->starts + offsets;
-	U32 words = places >> 5;
-
-	if (__builtin_expect(fields->near, 1))
-		return funnel(
-			window_words(fields->window, words), window_words(fields->window + 4, words), places);
-	return funnel(gather_bytes(fields->window, words * 4),
-		gather_bytes(fields->window + 4, words * 4), places);
-}
-
-HTJ2K_INLINE void
-store_up_to(uint8_t *to, U32 value, ptrdiff_t room)
-{
-	if (room >= VECTOR_BYTES)
-		STORE(to, value);
-	else if (room > 0)
-		store_part(to, value, room);
-}
-
-/* One of a quad row's two rows of short samples. */
-typedef struct {
-	Mask16 significant, top_bit_set;
-	U16 lengths;
-} ShortRow;
-
-/* `records` has each quad's record in both halves, and `bit` picks the sample for each half. */
-HTJ2K_INLINE ShortRow
-describe_short(U16 records, U16 bounds, U16 bit)
-{
-	Mask16 significant = has_bit16(records | records >> 4, bit);
-
-	return (ShortRow){ significant, has_bits16(records, bit | bit << 4),
-		decrement_where16(has_bit16(records, bit << 4), keep16(significant, bounds)) };
+	fields->window = stream->bits + place / 8;
+	fields->starts = ends - lengths + place % 8;
+	fields->near = total + place % 8 < WINDOW_BITS;
 }
 
 HTJ2K_INLINE U16
-short_values(ShortRow row, U32 bits)
+short_lengths(U16 records, U16 bounds, U16 samples)
 {
-	U16 top_bit = power_of_two16(row.lengths);
+	return decrement_where16(has_bit16(records, samples << 4),
+		keep16(has_bit16(records | records >> 4, samples), bounds));
+}
 
-	return ((U16) bits & (top_bit - 1)) | keep16(row.top_bit_set, top_bit);
+/* A lane's two halves are for the left and the right sample, as those are stored. */
+HTJ2K_INLINE void
+place_short(Fields *fields, const Column *column, U32 quads, const Line *line)
+{
+	const uint8_t *above = (const uint8_t *) &line->left[column->slot];
+	U32 around = LOAD(U32, above - 2) | LOAD(U32, above + 2);
+	U16 bounds =
+		low_half_twice(exponent_bounds(column->stream, quads, (around & 0xffff) | around >> 16));
+	U16 records = low_half_twice(quads);
+	U16 top = short_lengths(records, bounds, TOP_SAMPLES);
+	U16 bottom = short_lengths(records, bounds, BOTTOM_SAMPLES);
+
+	fields->quads = (U32) records;
+	fields->lengths[0] = (U32) top;
+	fields->lengths[1] = (U32) bottom;
+	locate(fields, column->stream, sum_halves(top + bottom));
+}
+
+HTJ2K_INLINE void
+place_long(Fields *fields, const Column *column, U32 quads, const Line *line)
+{
+	const uint32_t *left = (const uint32_t *) &line->left[column->slot];
+	const uint32_t *right = (const uint32_t *) &line->right[column->slot];
+	U32 bounds = exponent_bounds(column->stream, quads,
+		LOAD(U32, right - 1) | LOAD(U32, left) | LOAD(U32, right) | LOAD(U32, left + 1));
+	U32 total = { 0 };
+
+	UNROLL
+	for (int i = 0; i < 4; i++) {
+		fields->lengths[i] =
+			keep(has_bits(quads | quads >> 4, splat(1 << i)), bounds) - (quads >> (4 + i) & 1);
+		total += fields->lengths[i];
+	}
+	fields->quads = quads;
+	locate(fields, column->stream, total);
+}
+
+/* 32 bits from each of the `places`. */
+HTJ2K_INLINE U32
+fetch(const uint8_t *window, U32 places, bool near)
+{
+	U32 words = places >> 5;
+
+	if (near)
+		return funnel(window_words(window, words), window_words(window + 4, words), places);
+	return funnel(gather_bytes(window, words * 4), gather_bytes(window + 4, words * 4), places);
+}
+
+HTJ2K_INLINE U16
+short_values(U32 bits, U16 lengths, U16 records, U16 samples)
+{
+	U16 top_bit = power_of_two16(lengths);
+
+	return ((U16) bits & (top_bit - 1)) |
+		keep16(has_bit16(records & records >> 4, samples), top_bit);
 }
 
 /* With mu = v / 2 + 1, the odd number 2 mu + 1 is (v | 1) + 2. */
 HTJ2K_INLINE U32
-short_coefficients(const Stream *stream, ShortRow row, U16 values)
+short_coefficients(const Stream *stream, U16 values, U16 records, U16 samples)
 {
 	U16 magnitudes = (((values | 1) + 2) << stream->plane) >> stream->whole_steps;
 
-	return (U32) negate_where16(has_bit16(values, splat16(1)), keep16(row.significant, magnitudes));
+	return (U32) negate_odd16(
+		values, keep16(has_bit16(records | records >> 4, samples), magnitudes));
 }
 
-/* A lane's two halves hold the left and the right sample, as they are stored. */
 HTJ2K_INLINE void
-decode_short(Stream *stream, U32 quads, int x, int y, U32 rows[2][2])
+read_short(const Fields *fields, Line *line, U32 rows[2][2], bool near)
 {
-	const uint8_t *above = (const uint8_t *) &stream->lines[y & 1].left[LINE_LEAD + x];
-	U32 around = LOAD(U32, above - 2) | LOAD(U32, above + 2);
-	U32 bounds = exponent_bounds(stream, quads, (around & 0xffff) | around >> 16);
-	U16 records = (U16) (quads | quads << 16), both_bounds = (U16) (bounds | bounds << 16);
-	ShortRow top = describe_short(records, both_bounds, (U16) splat(0x00040001));
-	ShortRow bottom = describe_short(records, both_bounds, (U16) splat(0x00080002));
-	U16 columns = top.lengths + bottom.lengths;
-	Fields fields = locate_fields(stream, sum_halves(columns));
-	U32 left = fetch(&fields, splat(0)), right = fetch(&fields, (U32) columns & 0xffff);
-	U16 upper = short_values(top, join_halves(left, right << 16));
-	U16 lower = short_values(bottom,
-		join_halves(shift_right(left, (U32) top.lengths & 0xffff),
-			shift_right(right, (U32) top.lengths >> 16) << 16));
+	Stream *stream = fields->column->stream;
+	U16 records = (U16) fields->quads;
+	U32 top = fields->lengths[0], bottom = fields->lengths[1];
+	U32 left = fetch(fields->window, fields->starts, near);
+	U32 right = fetch(fields->window, fields->starts + ((top + bottom) & 0xffff), near);
+	U16 upper = short_values(join_halves(left, right << 16), (U16) top, records, TOP_SAMPLES);
+	U16 lower = short_values(
+		join_halves(shift_right(left, top & 0xffff), shift_right(right, top >> 16) << 16),
+		(U16) bottom, records, BOTTOM_SAMPLES);
 
-	STORE(&stream->lines[~y & 1].left[LINE_LEAD + x], lower);
+	rows[0][0] = short_coefficients(stream, upper, records, TOP_SAMPLES);
+	rows[1][0] = short_coefficients(stream, lower, records, BOTTOM_SAMPLES);
+	line->left[fields->column->slot] = (U32) lower;
 	stream->largest_value = (U32) max16((U16) stream->largest_value, max16(upper, lower));
-	rows[0][0] = short_coefficients(stream, top, upper);
-	rows[1][0] = short_coefficients(stream, bottom, lower);
 }
 
 HTJ2K_INLINE void
-decode_long(Stream *stream, U32 quads, int x, int y, U32 rows[2][2])
+read_long(const Fields *fields, Line *line, U32 rows[2][2], bool near)
 {
-	const Line *above = &stream->lines[y & 1];
-	Line *below = &stream->lines[~y & 1];
-	int at = LINE_LEAD + x;
-	U32 bounds = exponent_bounds(stream, quads,
-		LOAD(U32, &above->right[at - 1]) | LOAD(U32, &above->left[at]) |
-			LOAD(U32, &above->right[at]) | LOAD(U32, &above->left[at + 1]));
-	U32 lengths[4], offsets[5] = { 0 }, values[4], samples[4];
-	Mask significant[4];
+	Stream *stream = fields->column->stream;
+	U32 quads = fields->quads, places = fields->starts, largest = stream->largest_value;
+	U32 values[4], samples[4];
 
 	UNROLL
 	for (int i = 0; i < 4; i++) {
-		significant[i] = has_bits(quads | quads >> 4, splat(1 << i));
-		lengths[i] = keep(significant[i], bounds) - (quads >> (4 + i) & 1);
-		offsets[i + 1] = offsets[i] + lengths[i];
-	}
-
-	Fields fields = locate_fields(stream, offsets[4]);
-
-	UNROLL
-	for (int i = 0; i < 4; i++) {
-		U32 top_bit = shift_left(splat(1), lengths[i]);
-		U32 v = (fetch(&fields, offsets[i]) & (top_bit - 1)) |
+		U32 top_bit = shift_left(splat(1), fields->lengths[i]);
+		U32 v = (fetch(fields->window, places, near) & (top_bit - 1)) |
 			keep(has_bits(quads, splat(0x11 << i)), top_bit);
 		U32 magnitudes = (((v | 1) + 2) << stream->plane) >> stream->whole_steps;
 
 		values[i] = v;
-		samples[i] = (keep(significant[i], magnitudes) ^ -(v & 1)) + (v & 1);
-		stream->largest_value = max32(stream->largest_value, v);
+		samples[i] =
+			(keep(has_bits(quads | quads >> 4, splat(1 << i)), magnitudes) ^ -(v & 1)) + (v & 1);
+		largest = max32(largest, v);
+		places += fields->lengths[i];
 	}
-	STORE(&below->left[at], values[1]);
-	STORE(&below->right[at], values[3]);
+	stream->largest_value = largest;
+	line->left[fields->column->slot] = values[1];
+	line->right[fields->column->slot] = values[3];
 	UNROLL
 	for (int row = 0; row < 2; row++) {
 		rows[row][0] = SHUFFLE(LANES, samples[row], samples[row + 2], ZIP_LOW);
@@ -190,65 +221,122 @@ decode_long(Stream *stream, U32 quads, int x, int y, U32 rows[2][2])
 }
 
 HTJ2K_INLINE void
-decode_row(Stream *stream, int y, int stored_bytes)
+store_rows(const Column *column, int y, U32 rows[2][2], int stored_bytes)
 {
-	const VectorBlock *block = stream->block;
-	const Htj2kBlockJob *job = block->job;
-	const uint16_t *records = block->quads + (ptrdiff_t) y * block->quad_stride;
-	size_t stride = job->stride;
-	uint8_t *to = job->to + 2 * stride * y;
-	int across = block->across;
-	bool has_bottom = 2 * y + 1 < job->block->height;
-	ptrdiff_t room = (ptrdiff_t) job->block->width * stored_bytes;
+	size_t stride = column->stride;
+	uint8_t *to = column->to + 2 * stride * y;
+	bool has_bottom = 2 * y + 1 < column->height;
+	int room = column->room;
 
-	for (int x = 0; x < across; x += LANES) {
-		U32 quads = widen_unsigned(LOAD(HalfI16, records + x));
-		U32 rows[2][2];
-
-		if (x + LANES > across)
-			quads = keep(less(lane_numbers(), splat(across - x)), quads);
-		if (stored_bytes == 2)
-			decode_short(stream, quads, x, y, rows);
-		else
-			decode_long(stream, quads, x, y, rows);
-
-		UNROLL
-		for (int i = 0; i < stored_bytes / 2; i++, to += VECTOR_BYTES, room -= VECTOR_BYTES) {
-			store_up_to(to, rows[0][i], room);
-			if (has_bottom)
-				store_up_to(to + stride, rows[1][i], room);
-		}
+	UNROLL
+	for (int i = 0; i < stored_bytes / 2; i++, to += VECTOR_BYTES, room -= VECTOR_BYTES) {
+		__builtin_prefetch(to + 4 * stride, 1);
+		__builtin_prefetch(to + 5 * stride, 1);
+		store_up_to(to, rows[0][i], room);
+		if (has_bottom)
+			store_up_to(to + stride, rows[1][i], room);
 	}
 }
 
+/* Returns the end of the fields that it has placed. Quads with no significant sample need none. */
+HTJ2K_INLINE Fields *
+place_row(Scratch *scratch, int y, ptrdiff_t first_record, int stored_bytes)
+{
+	const Column *end = scratch->columns + scratch->n_columns;
+	Fields *fields = scratch->fields;
+
+	for (const Column *column = scratch->columns; column < end; column++) {
+		if (2 * y >= column->height)
+			continue;
+
+		U32 quads = widen_unsigned(LOAD(HalfI16, column->records + first_record)) & column->inside;
+
+		if (any(less(splat(0), quads))) {
+			fields->column = column;
+			if (stored_bytes == 2)
+				place_short(fields++, column, quads, &scratch->lines[y & 1]);
+			else
+				place_long(fields++, column, quads, &scratch->lines[y & 1]);
+			continue;
+		}
+
+		U32 zeros[2][2] = { 0 };
+
+		scratch->lines[~y & 1].left[column->slot] = splat(0);
+		if (stored_bytes > 2)
+			scratch->lines[~y & 1].right[column->slot] = splat(0);
+		store_rows(column, y, zeros, stored_bytes);
+	}
+	return fields;
+}
+
+HTJ2K_INLINE void
+read_fields(const Fields *fields, Line *line, int y, int stored_bytes, bool near)
+{
+	U32 rows[2][2];
+
+	if (stored_bytes == 2)
+		read_short(fields, line, rows, near);
+	else
+		read_long(fields, line, rows, near);
+	store_rows(fields->column, y, rows, stored_bytes);
+}
+
+HTJ2K_INLINE void
+decode_rows(Scratch *scratch, int down, int quad_stride, int stored_bytes)
+{
+	for (int y = 0; y < down; y++) {
+		const Fields *end = place_row(scratch, y, (ptrdiff_t) y * quad_stride, stored_bytes);
+
+		for (const Fields *fields = scratch->fields; fields < end; fields++)
+			if (__builtin_expect(fields->near, 1))
+				read_fields(fields, &scratch->lines[~y & 1], y, stored_bytes, true);
+			else
+				read_fields(fields, &scratch->lines[~y & 1], y, stored_bytes, false);
+	}
+}
+
+static int
+add_slot(Scratch *scratch)
+{
+	for (Line *line = scratch->lines; line < scratch->lines + 2; line++)
+		line->left[scratch->n_slots] = line->right[scratch->n_slots] = splat(0);
+	return scratch->n_slots++;
+}
+
 static void
-open_stream(Stream *stream, VectorBlock *block, uint8_t *spare)
+add_block(Scratch *scratch, Stream *stream, const VectorBlock *block, int stored_bytes)
 {
 	const Htj2kBlockJob *job = block->job;
+	uint8_t *bits = scratch->bits + scratch->n_bytes;
 
-	stream->block = block;
-	stream->place = 0;
-	stream->end = unstuff_forward(
-		stream->bits, spare, job->bytes, htj2k_min(block->pcup, MAGSGN_BYTES), 0xff, 1);
-	stream->plane = htj2k_cleanup_plane(job);
-	stream->whole_steps = job->band->kind != HTJ2K_KIND_FLOAT;
-	stream->largest_bound = stream->largest_value = splat(0);
+	*stream = (Stream){ .bits = bits,
+		.end = unstuff_forward(
+			bits, scratch->spare, job->bytes, htj2k_min(block->pcup, MAGSGN_BYTES), 0xff, 1),
+		.plane = htj2k_cleanup_plane(job),
+		.whole_steps = job->band->kind != HTJ2K_KIND_FLOAT };
+	scratch->n_bytes += stream->end / 8 + 1;
 
-	for (int x = LINE_LEAD - LANES; x < LINE_LEAD + block->across + LANES; x += LANES)
-		for (Line *line = stream->lines; line < stream->lines + 2; line++) {
-			STORE(&line->left[x], splat(0));
-			STORE(&line->right[x], splat(0));
-		}
+	for (int x = 0; x < block->across; x += LANES)
+		scratch->columns[scratch->n_columns++] =
+			(Column){ .inside = keep(less(lane_numbers(), splat(block->across - x)), splat(~0U)),
+				.stream = stream,
+				.records = block->quads + x,
+				.to = job->to + 2 * x * stored_bytes,
+				.stride = job->stride,
+				.room = (job->block->width - 2 * x) * stored_bytes,
+				.height = job->block->height,
+				.slot = add_slot(scratch) };
+	add_slot(scratch);
 }
 
 static bool
-broke_a_limit(const Stream *stream)
+broke_a_limit(const Stream *stream, const Htj2kBlock *block, int stored_bytes)
 {
-	const Htj2kBlockJob *job = stream->block->job;
-	uint32_t bound = job->block->skipped + 2;
+	uint32_t bound = block->skipped + 2;
 	U32 values = stream->largest_value;
 
-	if (htj2k_stored_bytes(job->band) == 2)
+	if (stored_bytes == 2)
 		values = max32(values & 0xffff, values >> 16);
 
 	/* mu < 2^(S + 1) means v < 2^(S + 2) - 2. */
@@ -256,24 +344,29 @@ broke_a_limit(const Stream *stream)
 		any(less(splat((1U << bound) - 3), values));
 }
 
-void
-read_magnitudes(VectorBlock *blocks, int n_blocks, void *memory)
+int
+read_magnitudes(VectorBlock *blocks, int available, void *memory)
 {
 	Scratch *scratch = memory;
-	int rows[2][MAGSGN_BLOCKS] = { 0 }; /* For short and for long samples */
-	int down = 0;
+	int stored_bytes = htj2k_stored_bytes(blocks->job->band);
+	int count = 0, down = 0;
 
-	for (int i = 0; i < n_blocks; i++) {
-		open_stream(&scratch->streams[i], &blocks[i], scratch->spare);
-		rows[htj2k_stored_bytes(blocks[i].job->band) > 2][i] = blocks[i].down;
-		down = (int) htj2k_max(down, blocks[i].down);
+	scratch->n_columns = scratch->n_slots = 0;
+	scratch->n_bytes = 0;
+	add_slot(scratch);
+	for (; count < htj2k_min(available, MAGSGN_BLOCKS) && scratch->n_columns < ENOUGH_COLUMNS &&
+		 htj2k_stored_bytes(blocks[count].job->band) == stored_bytes;
+		 count++) {
+		add_block(scratch, &scratch->streams[count], &blocks[count], stored_bytes);
+		down = (int) htj2k_max(down, blocks[count].down);
 	}
-	for (int y = 0; y < down; y++)
-		for (int i = 0; i < n_blocks; i++)
-			if (y < rows[0][i])
-				decode_row(&scratch->streams[i], y, 2);
-			else if (y < rows[1][i])
-				decode_row(&scratch->streams[i], y, 4);
-	for (int i = 0; i < n_blocks; i++)
-		blocks[i].bad |= broke_a_limit(&scratch->streams[i]);
+
+	if (stored_bytes == 2)
+		decode_rows(scratch, down, blocks->quad_stride, 2);
+	else
+		decode_rows(scratch, down, blocks->quad_stride, 4);
+
+	for (int i = 0; i < count; i++)
+		blocks[i].bad |= broke_a_limit(&scratch->streams[i], blocks[i].job->block, stored_bytes);
+	return count;
 }

@@ -25,15 +25,9 @@ has_bits(U32 value, U32 bits)
 }
 
 HTJ2K_INLINE Mask16
-has_bits16(U16 value, U16 bits)
-{
-	return (Mask16) ((value & bits) == bits);
-}
-
-HTJ2K_INLINE Mask16
 has_bit16(U16 value, U16 bit)
 {
-	return has_bits16(value, bit);
+	return (Mask16) ((value & bit) == bit);
 }
 
 HTJ2K_INLINE Mask
@@ -77,12 +71,6 @@ HTJ2K_INLINE U16
 decrement_where16(Mask16 mask, U16 value)
 {
 	return value + mask;
-}
-
-HTJ2K_INLINE U16
-negate_where16(Mask16 mask, U16 value)
-{
-	return (value ^ mask) - mask;
 }
 
 /* Up to a vector, without a call. */

@@ -18,7 +18,7 @@ typedef struct {
 } Bits;
 
 typedef struct {
-	_Alignas(64) uint8_t spare[REFINEMENT_BYTES];
+	_Alignas(64) uint8_t spare[UNSTUFF_SPARE(REFINEMENT_BYTES)];
 	uint16_t sigma[2][STRIPE_GROUPS]; /* Of even and of odd stripes */
 	uint16_t above[STRIPE_GROUPS]; /* What is significant in the last stripe, SigProp included */
 	uint16_t ones[STRIPE_GROUPS]; /* The samples that got a 1 from either pass */

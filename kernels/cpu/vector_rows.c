@@ -59,7 +59,10 @@ load_spans(Value *row, const Htj2kSpan *spans, size_t n_spans, size_t y, Htj2kBa
 				count * sizeof(Value));
 			continue;
 		}
-		for (size_t i = 0; i < count - VALUES; i += VALUES)
+		/* The first and the last vector overlap the others, whose stores are aligned. */
+		load_vector(to, from, stride, &band, stored_bytes);
+		for (size_t i = VALUES - (uintptr_t) to % VECTOR_BYTES / sizeof(Value); i < count - VALUES;
+			 i += VALUES)
 			load_vector(to + i, from + i * stored_bytes, stride, &band, stored_bytes);
 		load_vector(to + count - VALUES, from + (count - VALUES) * stored_bytes, stride, &band,
 			stored_bytes);
@@ -153,19 +156,26 @@ lift_subbands(void *const *rows, const void *const *subbands, size_t pairs, bool
 	const Value *ll = subbands[HTJ2K_LL], *hl = subbands[HTJ2K_HL];
 	const Value *lh = subbands[HTJ2K_LH], *hh = subbands[HTJ2K_HH];
 	Values earlier_even[STEPS] = { 0 }, earlier_odd[STEPS] = { 0 };
+	Values even[2], odd[2] = { 0 };
 	Value *lines[STEPS + 2];
 
 	UNROLL
 	for (int i = 0; i < STEPS + 2; i++)
 		lines[i] = rows[i];
-	for (size_t k = 0; k < pairs; k += VALUES) {
-		Values even[2], odd[2] = { 0 };
 
-		lift_pairs(even, earlier_even, ll + k, hl + k);
+	lift_pairs(even, earlier_even, ll, hl);
+	if (has_odd)
+		lift_pairs(odd, earlier_odd, lh, hh);
+
+	/* Lifting across runs one vector ahead, which halves the chain that must be overlapped. */
+	for (size_t k = 0; k < pairs; k += VALUES) {
+		Values ready[] = { even[0], odd[0], even[1], odd[1] };
+
+		lift_pairs(even, earlier_even, ll + k + VALUES, hl + k + VALUES);
+		lift_columns(lines, 2 * k, ready[0], ready[1]);
 		if (has_odd)
-			lift_pairs(odd, earlier_odd, lh + k, hh + k);
-		lift_columns(lines, 2 * k, even[0], odd[0]);
-		lift_columns(lines, 2 * k + VALUES, even[1], odd[1]);
+			lift_pairs(odd, earlier_odd, lh + k + VALUES, hh + k + VALUES);
+		lift_columns(lines, 2 * k + VALUES, ready[2], ready[3]);
 	}
 }
 
@@ -222,16 +232,7 @@ close_gaps(U32 pixels, int size, int pitch)
 		(U32){ EACH_LANE(LANES, WORD_SOURCE) });
 }
 
-/* What follows the `size` bytes that matter is overwritten next, if there is room for it. */
-HTJ2K_INLINE void
-put(uint8_t *to, U32 bytes, ptrdiff_t room)
-{
-	if (__builtin_expect(room >= VECTOR_BYTES, 1))
-		STORE(to, bytes);
-	else if (room > 0)
-		store_part(to, bytes, room);
-}
-
+/* A store's bytes beyond its pixels are overwritten by the next. */
 HTJ2K_INLINE void
 pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 	const Htj2kPixelFormat *shared, int n_components, int sample_bytes)
@@ -271,11 +272,12 @@ pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 		}
 
 		if (size <= 4)
-			put(at, close_gaps(words[0], size, 4), end - at);
+			store_up_to(at, close_gaps(words[0], size, 4), end - at);
 		else {
-			put(at, close_gaps(SHUFFLE(LANES, words[0], words[1], ZIP_LOW), size, 8), end - at);
+			store_up_to(
+				at, close_gaps(SHUFFLE(LANES, words[0], words[1], ZIP_LOW), size, 8), end - at);
 			if (end - at > LANES / 2 * size)
-				put(at + LANES / 2 * size,
+				store_up_to(at + LANES / 2 * size,
 					close_gaps(SHUFFLE(LANES, words[0], words[1], ZIP_HIGH), size, 8),
 					end - at - LANES / 2 * size);
 		}

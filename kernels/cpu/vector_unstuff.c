@@ -5,23 +5,42 @@
 /* Leaves a byte before the copy for the stream's "previous" one. */
 #define LEAD 64
 
-/* Copies a vector at a time, shifted, and starts again after each byte that has only 7 bits. */
-HTJ2K_INLINE uint32_t
-unstuff(uint8_t *to, const uint8_t *from, size_t length, bool backward)
+/* An unaligned word of the marks holds at least this many. */
+#define STRETCH 56
+
+/* Sets one bit of `marks` for each byte that has only 7 bits. */
+HTJ2K_INLINE void
+mark_stuffed(uint8_t *marks, const uint8_t *from, size_t length, bool backward)
 {
-	const size_t stride = VECTOR_BYTES - 1;
+	for (size_t i = 0; i < length; i += VECTOR_BYTES) {
+		U8 bytes = LOAD(U8, from + i), previous = LOAD(U8, from + i - 1);
+
+		STORE(marks + i / 8,
+			backward
+				? bytes_above(previous, (U8){ 0 } + 0x8f) & bytes_equal(bytes | 0x80, ~(U8){ 0 })
+				: bytes_equal(previous, ~(U8){ 0 }));
+	}
+}
+
+/* Copies stretches of bytes, shifted, and starts a new one after each byte that is marked. */
+HTJ2K_INLINE uint32_t
+unstuff(uint8_t *to, uint8_t *from, size_t length, bool backward)
+{
+	uint8_t *marks = from + length + 128;
 	size_t place = 0, done = 0;
 	unsigned started = 0; /* The bits before `place` in its byte */
 
+	mark_stuffed(marks, from, length, backward);
 	while (done < length) {
-		U8 bytes = LOAD(U8, from + done), previous = LOAD(U8, from + done - 1);
-		uint64_t stuffed = backward
-			? bytes_above(previous, (U8){ 0 } + 0x8f) & bytes_equal(bytes | 0x80, ~(U8){ 0 })
-			: bytes_equal(previous, ~(U8){ 0 });
-		size_t most = length - done < stride ? length - done : stride;
+		uint64_t stuffed = LOAD(uint64_t, marks + done / 8) >> done % 8;
+		size_t most = length - done < STRETCH ? length - done : STRETCH;
 		unsigned shift = place % 8;
 
-		STORE(to + place / 8, (U64) bytes << shift | (U64) previous >> (8 - shift));
+		UNROLL
+		for (size_t i = 0; i < 64; i += VECTOR_BYTES)
+			STORE(to + place / 8 + i,
+				LOAD(U64, from + done + i) << shift |
+					LOAD(U64, from + done + i - 1) >> (8 - shift));
 		to[place / 8] = (uint8_t) (started | from[done] << shift);
 
 		size_t count = (size_t) __builtin_ctzll(stuffed | (uint64_t) 1 << (most - 1)) + 1;

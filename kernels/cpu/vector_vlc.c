@@ -15,7 +15,7 @@
 /* A pair takes at most 3 MEL codewords of 6 bits. */
 #define MEL_BITS_PER_PAIR 18
 #define MEL_STRIDE 1216
-#define MEL_TOP_UP 16
+#define MEL_RESERVE 16
 
 #define BELOW_FIELDS (0x00070007U << HTJ2K_CODEWORD_BELOW)
 
@@ -33,7 +33,7 @@ typedef struct {
 	U32 above[MOST_PAIRS / 2 + 1][VLC_GROUPS]; /* BELOW_FIELDS of the previous row's pairs */
 	uint32_t pairs[VLC_BLOCKS][MOST_PAIRS + LANES];
 	uint8_t vlc[VLC_BLOCKS * VLC_STRIDE];
-	uint8_t spare[VLC_STRIDE];
+	uint8_t spare[UNSTUFF_SPARE(VLC_BYTES)];
 	uint32_t vlc_end[VLC_BLOCKS];
 	MelStreams mel;
 } Scratch;
@@ -63,22 +63,38 @@ typedef struct {
 	U32 entries[2];
 } Pair;
 
-static void
-top_up_mel(MelStreams *streams, int first_block, const uint32_t *offsets)
+/* The next 64 bits. Most often none of their bytes is special. */
+HTJ2K_INLINE uint64_t
+read_mel_word(Htj2kMelBits *reader)
 {
-	for (int lane = 0; lane < LANES; lane++) {
-		int block = first_block + lane;
-		uint32_t lowest = streams->lowest[block];
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t word = reader->left >= 10 ? __builtin_bswap64(LOAD(uint64_t, reader->next)) : ~0ULL;
 
-		if (offsets[lane] >= lowest)
-			continue;
+	if (reader->after_ff || ((~word - ones) & word & ones << 7)) {
+		for (int i = 0; i < 8; i++)
+			word = word << 8 | htj2k_mel_read(reader, 8);
+		return word;
+	}
 
-		Htj2kMelBits reader = streams->readers[block];
+	uint64_t unread = reader->bits;
 
-		for (int i = 0; i < MEL_TOP_UP; i++)
-			streams->bytes[--lowest] = (uint8_t) htj2k_mel_read(&reader, 8);
-		streams->readers[block] = reader;
-		streams->lowest[block] = lowest;
+	reader->bits = (uint32_t) word;
+	reader->next += 8;
+	reader->left -= 8;
+	return unread << 1 << (63 - reader->count) | word >> reader->count;
+}
+
+/* Tops up every lane that is near its end, so that this is seldom needed. */
+static void
+top_up_mel(MelStreams *streams, int first_block, U32 offsets)
+{
+	Mask low = less(offsets, LOAD(U32, &streams->lowest[first_block]) + MEL_RESERVE);
+
+	for (uint64_t lanes = lane_bits(low); lanes; lanes &= lanes - 1) {
+		int block = first_block + __builtin_ctzll(lanes);
+
+		streams->lowest[block] -= 8;
+		STORE(&streams->bytes[streams->lowest[block]], read_mel_word(&streams->readers[block]));
 	}
 }
 
@@ -87,12 +103,8 @@ refill_mel(Mel *mel, MelStreams *streams, int group, int bits_per_pair)
 {
 	U32 offsets = (mel->place - 25) >> 3;
 
-	if (any(less(offsets, LOAD(U32, &streams->lowest[group * LANES])))) {
-		uint32_t each[LANES];
-
-		STORE(each, offsets);
-		top_up_mel(streams, group * LANES, each);
-	}
+	if (any(less(offsets, LOAD(U32, &streams->lowest[group * LANES]))))
+		top_up_mel(streams, group * LANES, offsets);
 	mel->bits = shift_left(gather_bytes(streams->bytes, offsets), -mel->place & 7);
 	mel->dry_place = 8 * offsets + bits_per_pair;
 }
@@ -312,7 +324,7 @@ read_rows(VectorBlock *blocks, int n_blocks, int n_groups, Scratch *scratch, int
 	const Htj2kCodewords *codewords = htj2k_codewords();
 	Lanes lanes[VLC_GROUPS];
 	uint32_t places[VLC_BLOCKS] = { 0 };
-	int n_pairs = down * across / 2;
+	int n_pairs = down * across / 2, fetched = 0;
 
 	UNROLL
 	for (int g = 0; g < n_groups; g++) {
@@ -321,8 +333,12 @@ read_rows(VectorBlock *blocks, int n_blocks, int n_groups, Scratch *scratch, int
 	}
 
 	read_row(lanes, n_groups, scratch, codewords->entries[0], across, 0, true);
-	for (int y = 1; y < down; y++)
+	for (int y = 1; y < down; y++) {
+		/* The memory system is idle here, and MagSgn comes next. */
+		for (; fetched * (down - 1) < y * n_blocks; fetched++)
+			prefetch_range(blocks[fetched].job->bytes, blocks[fetched].pcup);
 		read_row(lanes, n_groups, scratch, codewords->entries[1], across, y, false);
+	}
 	if (n_pairs % LANES)
 		transpose_recent(scratch, n_groups, n_pairs - n_pairs % LANES);
 
@@ -352,6 +368,7 @@ read_quads(VectorBlock *blocks, int n_blocks, void *memory)
 	Scratch *scratch = memory;
 	int across = 0, down = 0;
 
+	/* Lanes without a block are never topped up. */
 	memset(scratch->mel.lowest, 0, sizeof scratch->mel.lowest);
 	for (int i = 0; i < n_blocks; i++) {
 		open_streams(&blocks[i], scratch, i);
