@@ -118,13 +118,6 @@ low_half_twice(U32 value)
 #endif
 }
 
-HTJ2K_INLINE void
-prefetch_range(const uint8_t *bytes, int length)
-{
-	for (int i = 0; i < length; i += 64)
-		__builtin_prefetch(bytes + i, 0, 2);
-}
-
 /* A table for lookup_bytes. */
 typedef VECTOR_OF(uint8_t, 16) ByteTable;
 

@@ -19,11 +19,11 @@ marks_outside(const VectorBlock *block)
 }
 
 static void
-decode_batch(VectorBlock *batch, int count, uint8_t *scratch)
+decode_batch(VectorBlock *batch, int count, int available, uint8_t *scratch)
 {
 	uint8_t *later_scratch = scratch + STAGE_SCRATCH_BYTES;
 
-	read_quads(batch, count, scratch);
+	read_quads(batch, count, available, scratch);
 	for (int first = 0, n_blocks = 0; first < count; first += n_blocks) {
 		VectorBlock *blocks = &batch[first];
 
@@ -90,7 +90,6 @@ describe(Htj2kBlockJob *job)
 {
 	int scup = htj2k_suffix_length(job);
 
-	prefetch_range(job->bytes + job->block->cleanup_length - scup, scup);
 	return (VectorBlock){ .job = job,
 		.pcup = job->block->cleanup_length - scup,
 		.scup = scup,
@@ -121,7 +120,7 @@ decode_blocks(Htj2kBlockJob *jobs, int n_jobs, void *scratch)
 
 	for (int first = 0, count = 0; first < n_blocks; first += count) {
 		count = batch_length(&blocks[first], n_blocks - first);
-		decode_batch(&blocks[first], count, scratch);
+		decode_batch(&blocks[first], count, n_blocks - first, scratch);
 	}
 }
 

@@ -37,8 +37,10 @@ typedef struct {
 /* Each stage has this much scratch memory, aligned to 64. */
 #define STAGE_SCRATCH_BYTES ((size_t) 256 << 10)
 
-/* Decodes MEL and VLC of up to VLC_BLOCKS blocks. The records stay in `scratch`. */
-void read_quads(VectorBlock *blocks, int n_blocks, void *scratch);
+/* Decodes MEL and VLC of up to VLC_BLOCKS blocks, the first of those `available`. The records stay
+ * in `scratch`.
+ */
+void read_quads(VectorBlock *blocks, int n_blocks, int available, void *scratch);
 
 /* Decodes MagSgn of the first few of a batch's blocks, stores their coefficients, and returns how
  * many it took.

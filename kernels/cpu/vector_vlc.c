@@ -28,6 +28,16 @@ typedef struct {
 	uint32_t lowest[VLC_BLOCKS]; /* Offset in `bytes` of the last one written */
 } MelStreams;
 
+/* This stage leaves the memory system idle, so it fetches what comes next a little at a time: its
+ * own blocks' MagSgn, and then the later blocks' MEL and VLC.
+ */
+typedef struct {
+	const VectorBlock *blocks;
+	int next_block, n_own, n_blocks;
+	const uint8_t *bytes;
+	int left;
+} Prefetcher;
+
 typedef struct {
 	U32 recent[VLC_GROUPS][LANES]; /* The records of the last pairs */
 	U32 above[MOST_PAIRS / 2 + 1][VLC_GROUPS]; /* BELOW_FIELDS of the previous row's pairs */
@@ -36,6 +46,7 @@ typedef struct {
 	uint8_t spare[UNSTUFF_SPARE(VLC_BYTES)];
 	uint32_t vlc_end[VLC_BLOCKS];
 	MelStreams mel;
+	Prefetcher prefetcher;
 } Scratch;
 
 _Static_assert(sizeof(Scratch) <= STAGE_SCRATCH_BYTES, "the scratch memory is too small");
@@ -222,6 +233,26 @@ read_offsets(Lanes *lanes, Pair *pair, const Scratch *scratch, bool first_row)
 		(join_halves(first_suffix, second_suffix << 16) & lookup_bytes(suffix_masks, indices));
 }
 
+HTJ2K_INLINE void
+prefetch_some(Prefetcher *ahead, int lines)
+{
+	if (ahead->left <= 0) {
+		if (ahead->next_block == ahead->n_blocks)
+			return;
+
+		const VectorBlock *block = &ahead->blocks[ahead->next_block];
+		bool own = ahead->next_block++ < ahead->n_own;
+
+		ahead->bytes = block->job->bytes + (own ? 0 : block->pcup);
+		ahead->left = own ? block->pcup : block->scup;
+	}
+	UNROLL
+	for (int i = 0; i < lines; i++)
+		__builtin_prefetch(ahead->bytes + 64 * i, 0, 2);
+	ahead->bytes += 64 * lines;
+	ahead->left -= 64 * lines;
+}
+
 /* Each step is taken for all groups before the next, so that their look-ups overlap. */
 HTJ2K_INLINE void
 read_pair(Lanes *lanes, int n_groups, Scratch *scratch, const uint32_t *table, int x, int slot,
@@ -294,6 +325,7 @@ read_row(Lanes *lanes, int n_groups, Scratch *scratch, const uint32_t *table, in
 	}
 	for (unsigned x = 0, done = y * across / 2; x < (unsigned) across; x += 2) {
 		read_pair(lanes, n_groups, scratch, table, (int) x, (int) (done % LANES), first_row);
+		prefetch_some(&scratch->prefetcher, (n_groups * LANES + 7) / 8);
 		if (++done % LANES == 0)
 			transpose_recent(scratch, n_groups, (int) done - LANES);
 	}
@@ -324,7 +356,7 @@ read_rows(VectorBlock *blocks, int n_blocks, int n_groups, Scratch *scratch, int
 	const Htj2kCodewords *codewords = htj2k_codewords();
 	Lanes lanes[VLC_GROUPS];
 	uint32_t places[VLC_BLOCKS] = { 0 };
-	int n_pairs = down * across / 2, fetched = 0;
+	int n_pairs = down * across / 2;
 
 	UNROLL
 	for (int g = 0; g < n_groups; g++) {
@@ -333,12 +365,8 @@ read_rows(VectorBlock *blocks, int n_blocks, int n_groups, Scratch *scratch, int
 	}
 
 	read_row(lanes, n_groups, scratch, codewords->entries[0], across, 0, true);
-	for (int y = 1; y < down; y++) {
-		/* The memory system is idle here, and MagSgn comes next. */
-		for (; fetched * (down - 1) < y * n_blocks; fetched++)
-			prefetch_range(blocks[fetched].job->bytes, blocks[fetched].pcup);
+	for (int y = 1; y < down; y++)
 		read_row(lanes, n_groups, scratch, codewords->entries[1], across, y, false);
-	}
 	if (n_pairs % LANES)
 		transpose_recent(scratch, n_groups, n_pairs - n_pairs % LANES);
 
@@ -363,10 +391,14 @@ open_streams(const VectorBlock *block, Scratch *scratch, int index)
 }
 
 void
-read_quads(VectorBlock *blocks, int n_blocks, void *memory)
+read_quads(VectorBlock *blocks, int n_blocks, int available, void *memory)
 {
 	Scratch *scratch = memory;
 	int across = 0, down = 0;
+
+	scratch->prefetcher = (Prefetcher){ .blocks = blocks,
+		.n_own = n_blocks,
+		.n_blocks = (int) htj2k_min(available, n_blocks + VLC_BLOCKS) };
 
 	/* Lanes without a block are never topped up. */
 	memset(scratch->mel.lowest, 0, sizeof scratch->mel.lowest);

@@ -28,7 +28,9 @@ htj2k_arena_take(Htj2kArena *arena, size_t size, GError **error)
 	if (spare)
 		return spare;
 
+	/* The extra keeps patches that are read side by side out of each other's cache sets. */
 	size = (size_t) 1 << size_log2(size);
+	size += size >= 4096 ? size / 64 + 64 : 0;
 	if (arena->slab_left < size) {
 		Htj2kArenaLink *slab = htj2k_buffer_take(SLAB_BYTES, error);
 
