@@ -73,6 +73,9 @@ read_part_header(Htj2kTile *tile, GError **error)
 			return FALSE;
 	}
 	tile->body_offset = offset;
+	if (ppt.count > 0 && !tile->packed.data && tile->n_walked > 0)
+		return htj2k_fail(
+			error, HTJ2K_ERROR_DAMAGED, "PPT follows packets that have their headers");
 	if (!append_ppm(tile, error) ||
 		!htj2k_series_join(&ppt, source->peek->input, &tile->packed, error))
 		return FALSE;
