@@ -206,6 +206,7 @@ htj2k_load_header(VipsForeignLoad *operation, const Htj2kOptions *options)
 	Htj2kLoad *load = g_new0(Htj2kLoad, 1);
 	load->operation = operation;
 	load->input = input;
+	htj2k_source_input_take_over(input);
 	g_object_set_data_full(G_OBJECT(operation), LOAD_KEY, load, load_free);
 
 	gboolean ok = read_headers(load, options, &error);

@@ -157,7 +157,7 @@ static int
 use_file(Htj2kSourceInput *input, int descriptor, const char *filename)
 {
 	input->input = (Htj2kInput){ .length = input->original.st_size, .read = read_file };
-	if (!filename) {
+	if (!filename || input->original.st_nlink == 0) {
 		input->descriptor = descriptor;
 		return 0;
 	}
@@ -171,7 +171,6 @@ use_file(Htj2kSourceInput *input, int descriptor, const char *filename)
 		vips_error_system(errno, filename, "%s", "cannot open");
 		return -1;
 	}
-	vips_source_minimise(input->source);
 	return 0;
 }
 
@@ -233,6 +232,13 @@ htj2k_source_input_free(Htj2kSourceInput *input)
 	g_free(input->path);
 	g_free(input->chunk);
 	g_free(input);
+}
+
+void
+htj2k_source_input_take_over(Htj2kSourceInput *input)
+{
+	if (input->path)
+		vips_source_minimise(input->source);
 }
 
 Htj2kInput *

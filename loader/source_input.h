@@ -14,6 +14,9 @@ Htj2kSourceInput *htj2k_source_input_new(VipsSource *source);
 void htj2k_source_input_free(Htj2kSourceInput *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Htj2kSourceInput, htj2k_source_input_free)
 
+/* No other loader will read the source, so a named file's own descriptor can be closed. */
+void htj2k_source_input_take_over(Htj2kSourceInput *input);
+
 Htj2kInput *htj2k_source_input_get(Htj2kSourceInput *input);
 
 /* Reads must lie between a hold and its release; a named file is open only then. Both fail if the
