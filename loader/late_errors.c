@@ -51,7 +51,7 @@ doom_if_served(void *object, void *images, void *unused)
 void
 htj2k_make_error_stick(void)
 {
-	if (vips_version(0) > 8 || vips_version(1) >= 16)
+	if (vips_version(0) * 10000 + vips_version(1) * 100 + vips_version(2) >= 81504)
 		return;
 
 	g_autoptr(GHashTable) images = g_hash_table_new(NULL, NULL);

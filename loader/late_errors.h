@@ -1,6 +1,6 @@
-/* Before 8.16, libvips takes a pipeline's result once its last region is handed out, not once that
- * is done. An error in one of the last regions, which for a small image means any, is then lost and
- * the pixels pass as good.
+/* Before 8.15.4, libvips takes a pipeline's result once its last region is handed out, not once
+ * that is done. An error in one of the last regions, which for a small image means any, is then
+ * lost and the pixels pass as good.
  */
 #pragma once
 

@@ -189,7 +189,7 @@ describe(const Htj2kLoad *load, VipsImage *out)
 		vips_image_set_int(out, "tile-width", (int) MIN(image->tile_width, G_MAXINT));
 		vips_image_set_int(out, "tile-height", (int) MIN(image->tile_height, G_MAXINT));
 	}
-	htj2k_metadata_attach(out, load->boxes, image, colour, load->view.page);
+	htj2k_metadata_attach(out, load->boxes, image, colour);
 	return 0;
 }
 

@@ -21,8 +21,8 @@ attach_cicp(VipsImage *out, Htj2kCicp cicp, bool is_rendered)
 }
 
 void
-htj2k_metadata_attach(VipsImage *out, const Htj2kBoxes *boxes, const Htj2kImage *image,
-	const Htj2kColour *colour, int page)
+htj2k_metadata_attach(
+	VipsImage *out, const Htj2kBoxes *boxes, const Htj2kImage *image, const Htj2kColour *colour)
 {
 	attach_blob(out, VIPS_META_ICC_NAME, boxes->specification.profile);
 	attach_blob(out, VIPS_META_XMP_NAME, boxes->xmp);

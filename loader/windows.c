@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 
 #define MAX_WINDOWS 64
-#define CACHE_BYTES ((size_t) 24 << 20)
+#define CACHE_BYTES ((size_t) 16 << 20)
 #define IDLE_BYTES ((size_t) 2 << 20)
 
-/* However large they are: workers straddle the boundary between two. */
+/* Besides the newest, and however large they are: some of libvips' workers lag far behind. */
 #define WINDOWS_ALWAYS_KEPT 2
 
 /* The carry's bound: per sample of the page's longer side, room for some rows of blocks at every
@@ -260,11 +260,11 @@ make_window(Htj2kWindows *windows, const Htj2kRequest *request, const Job *job, 
 
 /* Before a decode, so that it can reuse the buffer of a window that it pushes out. */
 static void
-make_room(Htj2kWindows *windows, size_t n_new)
+make_room(Htj2kWindows *windows)
 {
-	while (windows->cache.length + n_new > MAX_WINDOWS ||
+	while (windows->cache.length >= MAX_WINDOWS ||
 		(windows->cached_bytes > CACHE_BYTES &&
-			windows->cache.length + n_new > WINDOWS_ALWAYS_KEPT))
+			windows->cache.length > WINDOWS_ALWAYS_KEPT))
 		evict(windows, windows->cache.tail);
 }
 
@@ -277,7 +277,7 @@ add_window(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
 
 	request.threads = vips_concurrency_get();
 	prepare_job(windows, &request, wanted, &job);
-	make_room(windows, 1);
+	make_room(windows);
 	windows->in_flight = g_slist_prepend(windows->in_flight, &job.step.area);
 	pthread_mutex_unlock(&windows->lock);
 
@@ -287,7 +287,7 @@ add_window(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
 	windows->in_flight = g_slist_remove(windows->in_flight, &job.step.area);
 	pthread_cond_broadcast(&windows->decoded);
 	if (window) {
-		make_room(windows, 1);
+		make_room(windows);
 		window->n_references++;
 		windows->cached_bytes += window->bytes;
 		g_queue_push_head(&windows->cache, window);
