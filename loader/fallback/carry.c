@@ -17,6 +17,7 @@ typedef struct {
 	GList link;
 	uint64_t window; /* The last to have wanted it */
 	size_t cost;
+	Htj2kRect part;
 	uint8_t coefficients[];
 } Entry;
 
@@ -50,16 +51,44 @@ key_of(const Htj2kPlan *plan, const Htj2kBlockJob *job)
 {
 	const Htj2kBand *band = job->band;
 	const Htj2kTileComponent *component = &plan->components[band->component];
+	Htj2kRect area = htj2k_job_area(job);
 
-	return (Key){ (uint32_t) (band->cover.x0 + job->block->x),
-		(uint32_t) (band->cover.y0 + job->block->y), component->tile, component->index,
+	return (Key){ (uint32_t) area.x0, (uint32_t) area.y0, component->tile, component->index,
 		band->resolution, band->orientation };
 }
 
-static size_t
-row_bytes(const Htj2kBlockJob *job)
+/* Coefficients whose first lies at the top left of `area`. */
+typedef struct {
+	uint8_t *first;
+	size_t stride;
+	Htj2kRect area;
+} Plane;
+
+static Plane
+plane_of_job(const Htj2kBlockJob *job)
 {
-	return (size_t) job->block->width * htj2k_stored_bytes(job->band);
+	return (Plane){ job->to, job->stride, htj2k_job_area(job) };
+}
+
+static Plane
+plane_of_entry(Entry *entry, size_t stored_bytes)
+{
+	return (
+		Plane){ entry->coefficients, htj2k_rect_width(entry->part) * stored_bytes, entry->part };
+}
+
+static uint8_t *
+plane_at(Plane plane, int64_t x, int64_t y, size_t stored_bytes)
+{
+	return plane.first + (y - plane.area.y0) * plane.stride + (x - plane.area.x0) * stored_bytes;
+}
+
+static void
+copy_part(Plane to, Plane from, Htj2kRect part, size_t stored_bytes)
+{
+	for (int64_t y = part.y0; y < part.y1; y++)
+		memcpy(plane_at(to, part.x0, y, stored_bytes), plane_at(from, part.x0, y, stored_bytes),
+			htj2k_rect_width(part) * stored_bytes);
 }
 
 Htj2kCarry *
@@ -151,7 +180,8 @@ bool
 htj2k_carry_take(Htj2kCarry *carry, const Htj2kPlan *plan, const Htj2kBlockJob *job, bool keep)
 {
 	Key key = key_of(plan, job);
-	size_t size = row_bytes(job);
+	Htj2kRect needed = htj2k_rect_intersect(htj2k_job_area(job), job->band->area);
+	size_t stored_bytes = htj2k_stored_bytes(job->band);
 
 	pthread_mutex_lock(&carry->lock);
 
@@ -160,11 +190,12 @@ htj2k_carry_take(Htj2kCarry *carry, const Htj2kPlan *plan, const Htj2kBlockJob *
 	if (entry)
 		detach(carry, entry);
 	pthread_mutex_unlock(&carry->lock);
-	if (!entry)
+	if (!entry || !htj2k_rect_contains(entry->part, needed)) {
+		g_free(entry);
 		return false;
+	}
 
-	for (size_t y = 0; y < job->block->height; y++)
-		memcpy(job->to + y * job->stride, entry->coefficients + y * size, size);
+	copy_part(plane_of_job(job), plane_of_entry(entry, stored_bytes), needed, stored_bytes);
 	if (keep)
 		adopt(carry, entry);
 	else
@@ -173,10 +204,11 @@ htj2k_carry_take(Htj2kCarry *carry, const Htj2kPlan *plan, const Htj2kBlockJob *
 }
 
 void
-htj2k_carry_offer(Htj2kCarry *carry, const Htj2kPlan *plan, const Htj2kBlockJob *job)
+htj2k_carry_offer(
+	Htj2kCarry *carry, const Htj2kPlan *plan, const Htj2kBlockJob *job, Htj2kRect part)
 {
-	size_t size = row_bytes(job);
-	size_t entry_size = sizeof(Entry) + size * job->block->height;
+	size_t stored_bytes = htj2k_stored_bytes(job->band);
+	size_t entry_size = sizeof(Entry) + htj2k_rect_area(part) * stored_bytes;
 	Entry *entry = g_try_malloc(entry_size);
 
 	if (!entry)
@@ -184,7 +216,7 @@ htj2k_carry_offer(Htj2kCarry *carry, const Htj2kPlan *plan, const Htj2kBlockJob 
 
 	entry->key = key_of(plan, job);
 	entry->cost = entry_size + ENTRY_OVERHEAD;
-	for (size_t y = 0; y < job->block->height; y++)
-		memcpy(entry->coefficients + y * size, job->to + y * job->stride, size);
+	entry->part = part;
+	copy_part(plane_of_entry(entry, stored_bytes), plane_of_job(job), part, stored_bytes);
 	adopt(carry, entry);
 }

@@ -3,14 +3,40 @@
 #include "loader/fallback/carry.h"
 #include "loader/fallback/cpu_window.h"
 
+/* Cuts a block's extent on one axis to what lies outside `start` to `end`, if that is one piece. */
+static void
+cut_to_outside(int64_t *first, int64_t *beyond, int64_t start, int64_t end)
+{
+	if (*first >= start)
+		*first = CLAMP(end, *first, *beyond);
+	else if (*beyond <= end)
+		*beyond = MIN(start, *beyond);
+}
+
+/* What a next window may need of a block; often just a few rows, or nothing. */
+static Htj2kRect
+shared_part(const Htj2kWindow *window, const Htj2kBlockJob *job)
+{
+	Htj2kRect part = htj2k_job_area(job), own = window->grids[job->block->band].unshared;
+
+	if (part.x0 >= own.x0 && part.x1 <= own.x1)
+		cut_to_outside(&part.y0, &part.y1, own.y0, own.y1);
+	else if (part.y0 >= own.y0 && part.y1 <= own.y1)
+		cut_to_outside(&part.x0, &part.x1, own.x0, own.x1);
+	return part;
+}
+
 static bool
 is_shared(const Htj2kWindow *window, const Htj2kBlockJob *job)
 {
-	const Htj2kBlock *block = job->block;
-	int64_t x = job->band->cover.x0 + block->x, y = job->band->cover.y0 + block->y;
+	return !htj2k_rect_contains(window->grids[job->block->band].unshared, htj2k_job_area(job));
+}
 
-	return !htj2k_rect_contains(window->grids[block->band].unshared,
-		(Htj2kRect){ x, y, x + block->width, y + block->height });
+static bool
+take_from_carry(const Htj2kWindow *window, const Htj2kBlockJob *job)
+{
+	return !htj2k_rect_contains(window->grids[job->block->band].interior, htj2k_job_area(job)) &&
+		htj2k_carry_take(window->request->carry, window->plan, job, is_shared(window, job));
 }
 
 /* Points the jobs at their bytes, copying those that do not lie together in memory. */
@@ -75,7 +101,7 @@ decode(Htj2kWorker *worker, Htj2kBlockJob *jobs, int n_jobs)
 		if (job->status != HTJ2K_STATUS_OK)
 			htj2k_window_report_block(window, job->block, job->status);
 		else if (is_shared(window, job))
-			htj2k_carry_offer(window->request->carry, window->plan, job);
+			htj2k_carry_offer(window->request->carry, window->plan, job, shared_part(window, job));
 }
 
 void
@@ -91,14 +117,11 @@ htj2k_blocks_flush(Htj2kWorker *worker)
 void
 htj2k_blocks_add(Htj2kWorker *worker, Htj2kBlockJob job, Htj2kPatch *patch)
 {
-	const Htj2kWindow *window = worker->window;
-	Htj2kCarry *carry = window->request->carry;
-
 	if (job.block->coder == HTJ2K_CODER_NONE) {
 		htj2k_block_store(&job, NULL);
 		return;
 	}
-	if (carry && htj2k_carry_take(carry, window->plan, &job, is_shared(window, &job)))
+	if (take_from_carry(worker->window, &job))
 		return;
 	if (job.block->coder == HTJ2K_CODER_CLASSIC) {
 		decode(worker, &job, 1);

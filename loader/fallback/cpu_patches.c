@@ -46,7 +46,7 @@ shape_grid(Htj2kPatchGrid *grid, const Htj2kBand *band)
 	grid->height_log2 = PATCH_AREA_LOG2 - grid->width_log2;
 	grid->first_column = band->cover.x0 >> grid->width_log2;
 	grid->first_row = band->cover.y0 >> grid->height_log2;
-	grid->unshared = band->cover;
+	grid->interior = grid->unshared = band->cover;
 
 	Htj2kRect all = patches_under(grid, band->cover);
 
@@ -72,6 +72,19 @@ samples_beyond(const Htj2kPlan *plan, const Htj2kTileComponent *component, unsig
 }
 
 static void
+exclude(Htj2kRect *own, Htj2kRect shared, unsigned side)
+{
+	if (side == HTJ2K_SIDE_TOP)
+		own->y0 = shared.y1;
+	else if (side == HTJ2K_SIDE_BOTTOM)
+		own->y1 = shared.y0;
+	else if (side == HTJ2K_SIDE_LEFT)
+		own->x0 = shared.x1;
+	else
+		own->x1 = shared.x0;
+}
+
+static void
 share_with_side(Htj2kWindow *window, const Htj2kTileComponent *component, unsigned side)
 {
 	Htj2kRect beyond = samples_beyond(window->plan, component, side);
@@ -82,19 +95,14 @@ share_with_side(Htj2kWindow *window, const Htj2kTileComponent *component, unsign
 
 	htj2k_needs_of_samples(&needs, window->plan, component, beyond);
 	for (int band = 0; band < htj2k_needs_n_bands(&needs); band++) {
-		Htj2kRect *unshared = &grid_of(window, &needs, band)->unshared;
+		Htj2kPatchGrid *grid = grid_of(window, &needs, band);
 		Htj2kRect shared = htj2k_needs_band(&needs, band);
 
 		if (htj2k_rect_is_empty(shared))
 			continue;
-		if (side == HTJ2K_SIDE_TOP)
-			unshared->y0 = shared.y1;
-		else if (side == HTJ2K_SIDE_BOTTOM)
-			unshared->y1 = shared.y0;
-		else if (side == HTJ2K_SIDE_LEFT)
-			unshared->x0 = shared.x1;
-		else
-			unshared->x1 = shared.x0;
+		exclude(&grid->interior, shared, side);
+		if (window->request->next_sides & side)
+			exclude(&grid->unshared, shared, side);
 	}
 }
 
@@ -118,7 +126,7 @@ htj2k_patches_lay_out(Htj2kWindow *window, GError **error)
 	}
 
 	for (unsigned side = HTJ2K_SIDE_TOP; side <= HTJ2K_SIDE_RIGHT; side <<= 1)
-		if (window->request->carry && (window->request->next_sides & side))
+		if (window->request->carry)
 			for (size_t i = 0; i < (size_t) plan->n_tiles * plan->n_components; i++)
 				share_with_side(window, &plan->components[i], side);
 	return TRUE;

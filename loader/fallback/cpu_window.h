@@ -44,7 +44,10 @@ typedef struct {
 	uint32_t columns;
 	uint8_t width_log2, height_log2;
 
-	Htj2kRect unshared; /* No next window needs a block that lies within this */
+	/* No window on any side needs what lies in `interior`, and no next one what is `unshared`. Both
+	 * are the cover if there is no carry.
+	 */
+	Htj2kRect interior, unshared;
 } Htj2kPatchGrid;
 
 typedef struct {
