@@ -90,35 +90,55 @@ predecessors(Values *earlier, Values values)
 	return shifted;
 }
 
-/* Turns the next vector of pairs into two of samples. Each step looks only backwards, at the price
- * of falling one sample behind.
- */
+/* A row on its way through the steps across. */
+typedef struct {
+	Values earlier[STEPS];
+	Values lifted, after; /* What the next step changes, and its later neighbours */
+	Values samples[2];
+} Across;
+
+/* Each step looks only backwards, at the price of falling one sample behind. */
 HTJ2K_INLINE void
-lift_pairs(Values samples[2], Values earlier[STEPS], const Value *low, const Value *high)
+step_across(Across *row, int step)
 {
-	Values lifted = LOAD(Values, low), after = LOAD(Values, high);
+	Values before = predecessors(&row->earlier[step], row->after);
 
+	row->after = LIFT(step, row->lifted, before, row->after);
+	row->lifted = before;
+}
+
+HTJ2K_INLINE void
+begin_pairs(Across *row, const Value *low, const Value *high)
+{
+	row->lifted = LOAD(Values, low);
+	row->after = LOAD(Values, high);
 	UNROLL
-	for (int step = 0; step < STEPS; step++) {
-		Values before = predecessors(&earlier[step], after);
+	for (int step = 0; step < STEPS / 2; step++)
+		step_across(row, step);
+}
 
-		after = LIFT(step, lifted, before, after);
-		lifted = before;
-	}
-	/* The last step's later neighbours are the even samples. */
-	samples[0] = SHUFFLE(VALUES, after, earlier[STEPS - 1], ZIP_LOW);
-	samples[1] = SHUFFLE(VALUES, after, earlier[STEPS - 1], ZIP_HIGH);
+HTJ2K_INLINE void
+finish_pairs(Across *row)
+{
+	UNROLL
+	for (int step = STEPS / 2; step < STEPS; step++)
+		step_across(row, step);
+
+	/* The last step's later neighbours were the even samples. */
+	row->samples[0] = SHUFFLE(VALUES, row->after, row->earlier[STEPS - 1], ZIP_LOW);
+	row->samples[1] = SHUFFLE(VALUES, row->after, row->earlier[STEPS - 1], ZIP_HIGH);
 }
 
 static void
 lift_across(void *to, const void *low, const void *high, size_t pairs)
 {
-	Values earlier[STEPS] = { 0 }, samples[2];
+	Across row = { 0 };
 
 	for (size_t k = 0; k < pairs; k += VALUES) {
-		lift_pairs(samples, earlier, (const Value *) low + k, (const Value *) high + k);
-		STORE((Value *) to + 2 * k, samples[0]);
-		STORE((Value *) to + 2 * k + VALUES, samples[1]);
+		begin_pairs(&row, (const Value *) low + k, (const Value *) high + k);
+		finish_pairs(&row);
+		STORE((Value *) to + 2 * k, row.samples[0]);
+		STORE((Value *) to + 2 * k + VALUES, row.samples[1]);
 	}
 }
 
@@ -150,32 +170,38 @@ lift_columns(Value *const rows[STEPS + 2], size_t i, Values even, Values odd)
 	}
 }
 
+/* Three vectors of pairs are under way at once, each a third of the steps behind the next. That
+ * keeps the chains of dependent operations short enough for a processor to overlap.
+ */
 HTJ2K_INLINE void
-lift_subbands(void *const *rows, const void *const *subbands, size_t pairs, bool has_odd)
+lift_subbands(void *const *rows, const void *const *subbands, size_t pairs, int n_rows)
 {
-	const Value *ll = subbands[HTJ2K_LL], *hl = subbands[HTJ2K_HL];
-	const Value *lh = subbands[HTJ2K_LH], *hh = subbands[HTJ2K_HH];
-	Values earlier_even[STEPS] = { 0 }, earlier_odd[STEPS] = { 0 };
-	Values even[2], odd[2] = { 0 };
+	const Value *inputs[] = { subbands[0], subbands[1], subbands[2], subbands[3] };
+	Across across[2] = { 0 };
 	Value *lines[STEPS + 2];
 
 	UNROLL
 	for (int i = 0; i < STEPS + 2; i++)
 		lines[i] = rows[i];
+	UNROLL
+	for (int i = 0; i < n_rows; i++) {
+		begin_pairs(&across[i], inputs[2 * i], inputs[2 * i + 1]);
+		finish_pairs(&across[i]);
+		begin_pairs(&across[i], inputs[2 * i] + VALUES, inputs[2 * i + 1] + VALUES);
+	}
 
-	lift_pairs(even, earlier_even, ll, hl);
-	if (has_odd)
-		lift_pairs(odd, earlier_odd, lh, hh);
+	for (size_t k = 0;; k += VALUES) {
+		lift_columns(lines, 2 * k, across[0].samples[0], across[1].samples[0]);
+		lift_columns(lines, 2 * k + VALUES, across[0].samples[1], across[1].samples[1]);
+		if (k + VALUES >= pairs)
+			return;
 
-	/* Lifting across runs one vector ahead, which halves the chain that must be overlapped. */
-	for (size_t k = 0; k < pairs; k += VALUES) {
-		Values ready[] = { even[0], odd[0], even[1], odd[1] };
-
-		lift_pairs(even, earlier_even, ll + k + VALUES, hl + k + VALUES);
-		lift_columns(lines, 2 * k, ready[0], ready[1]);
-		if (has_odd)
-			lift_pairs(odd, earlier_odd, lh + k + VALUES, hh + k + VALUES);
-		lift_columns(lines, 2 * k + VALUES, ready[2], ready[3]);
+		UNROLL
+		for (int i = 0; i < n_rows; i++) {
+			finish_pairs(&across[i]);
+			begin_pairs(
+				&across[i], inputs[2 * i] + k + 2 * VALUES, inputs[2 * i + 1] + k + 2 * VALUES);
+		}
 	}
 }
 
@@ -183,9 +209,9 @@ static void
 lift_both_ways(void *const *rows, const void *const *subbands, size_t pairs)
 {
 	if (subbands[HTJ2K_LH])
-		lift_subbands(rows, subbands, pairs, true);
+		lift_subbands(rows, subbands, pairs, 2);
 	else
-		lift_subbands(rows, subbands, pairs, false);
+		lift_subbands(rows, subbands, pairs, 1);
 }
 
 static void

@@ -200,8 +200,20 @@ write_group(const Htj2kWindow *window, Group *group, uint32_t first_component)
 	}
 }
 
+bool
+htj2k_cell_prepare(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell)
+{
+	const Htj2kPlan *plan = worker->window->plan;
+	Group group;
+
+	form_group(&group, plan, &plan->components[(size_t) tile * plan->n_components],
+		plan->n_components, cell);
+	htj2k_patches_claim(worker, group.needs, group.format.n_components);
+	return htj2k_patches_ready(worker->window, group.needs, group.format.n_components, false);
+}
+
 void
-htj2k_cell_decode(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell)
+htj2k_cell_decode(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell, bool alone)
 {
 	Htj2kWindow *window = worker->window;
 	const Htj2kPlan *plan = window->plan;
@@ -213,7 +225,9 @@ htj2k_cell_decode(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell)
 		if (htj2k_rect_is_empty(group.pixels))
 			continue;
 
-		htj2k_patches_acquire(worker, group.needs, group.format.n_components);
+		htj2k_patches_claim(worker, group.needs, group.format.n_components);
+		if (!alone)
+			htj2k_patches_ready(window, group.needs, group.format.n_components, true);
 		if (window->failed || !start_group(worker, &group))
 			return;
 		write_group(window, &group, first);

@@ -7,32 +7,41 @@
 #include "loader/fallback/cpu_window.h"
 #include "loader/fallback/workers.h"
 
-/* A cell of three components is one patch of each band of the last level. */
-#define CELL_WIDTH_LOG2 10
+/* The smallest cell is one patch of each band of the last level. Larger ones spend less on margins
+ * and fill their batches of blocks better, but every thread should get several.
+ */
+#define LEAST_CELL_WIDTH_LOG2 10
 #define LEAST_CELL_HEIGHT_LOG2 7
 #define MOST_CELL_HEIGHT_LOG2 10
-#define CELL_SAMPLES (9 << 16)
-#define CELLS_PER_THREAD 4
+#define MOST_CELL_SAMPLES (3 << 18)
+#define CELLS_PER_THREAD 8
 
-/* Cells begin this far before the grid, so that the filter's margin reaches back into patches that
- * are already decoded, and not forward into ones that would leave the cache before their turn.
+/* Cells begin this far before the grid, so that the filter's margins in the last two levels reach
+ * back into patches that are already decoded, not forward into ones whose turn has yet to come.
  */
-#define CELL_LEAD 4
+#define CELL_LEAD 12
 
 /* Waking a thread for less work than this costs more than it saves. */
 #define SAMPLES_PER_THREAD 65536
 
 typedef struct {
 	Htj2kRect pixels; /* To which any of its components supplies a sample */
-	int cell_height_log2;
+	int cell_width_log2, cell_height_log2;
 	size_t columns, rows, first_cell;
 } Tile;
+
+typedef struct {
+	uint32_t tile;
+	Htj2kRect pixels;
+	bool alone;
+} Cell;
 
 typedef struct {
 	Htj2kWindow window;
 	Tile *tiles;
 	size_t n_cells;
 	Htj2kWorker *workers;
+	size_t n_workers;
 	_Alignas(64) atomic_size_t next_cell;
 } Schedule;
 
@@ -58,9 +67,9 @@ cell_at(const Tile *tile, size_t column, size_t row)
 {
 	Htj2kRect all = tile->pixels;
 
-	return (Htj2kRect){ cell_edge(all.x0, all.x1, CELL_WIDTH_LOG2, column, tile->columns),
+	return (Htj2kRect){ cell_edge(all.x0, all.x1, tile->cell_width_log2, column, tile->columns),
 		cell_edge(all.y0, all.y1, tile->cell_height_log2, row, tile->rows),
-		cell_edge(all.x0, all.x1, CELL_WIDTH_LOG2, column + 1, tile->columns),
+		cell_edge(all.x0, all.x1, tile->cell_width_log2, column + 1, tile->columns),
 		cell_edge(all.y0, all.y1, tile->cell_height_log2, row + 1, tile->rows) };
 }
 
@@ -105,41 +114,51 @@ announce_cells(Schedule *schedule, const Tile *tile, const Htj2kTileComponent *c
 	}
 }
 
-/* Cells that are narrow or have few components grow taller, to fill their batches of blocks, as
- * long as that leaves some for every thread.
- */
-static int
-cell_height_log2(const Htj2kWindow *window, Htj2kRect pixels)
+static int64_t
+count_samples(const Htj2kPlan *plan)
 {
-	int64_t row_samples =
-		MIN(htj2k_rect_width(pixels), 1 << CELL_WIDTH_LOG2) * window->plan->n_components;
-	int64_t samples = htj2k_rect_area(window->plan->area) * window->plan->n_components;
-	int threads = window->request->threads;
-	int64_t wanted =
-		threads > 1 ? MIN(CELL_SAMPLES, samples / threads / CELLS_PER_THREAD) : CELL_SAMPLES;
-	int height_log2 = LEAST_CELL_HEIGHT_LOG2;
+	return htj2k_rect_area(plan->area) * plan->n_components;
+}
 
-	while (height_log2 < MOST_CELL_HEIGHT_LOG2 && row_samples << (height_log2 + 1) <= wanted)
+static Tile
+shape_cells(Htj2kRect pixels, uint32_t n_components, int64_t wanted_samples)
+{
+	int width_log2 = LEAST_CELL_WIDTH_LOG2, height_log2 = LEAST_CELL_HEIGHT_LOG2;
+
+	if ((int64_t) n_components << (width_log2 + 1 + height_log2) <= wanted_samples)
+		width_log2++;
+
+	int64_t row_samples = MIN(htj2k_rect_width(pixels), 1 << width_log2) * n_components;
+
+	while (
+		height_log2 < MOST_CELL_HEIGHT_LOG2 && row_samples << (height_log2 + 1) <= wanted_samples)
 		height_log2++;
-	return height_log2;
+	return (Tile){ .pixels = pixels,
+		.cell_width_log2 = width_log2,
+		.cell_height_log2 = height_log2,
+		.columns = cells_spanned(pixels.x0, pixels.x1, width_log2),
+		.rows = cells_spanned(pixels.y0, pixels.y1, height_log2) };
 }
 
 static gboolean
 cut_into_cells(Schedule *schedule, GError **error)
 {
 	const Htj2kPlan *plan = schedule->window.plan;
+	int threads = schedule->window.request->threads;
+	int64_t wanted_samples = threads > 1
+		? MIN(count_samples(plan) / threads / CELLS_PER_THREAD, MOST_CELL_SAMPLES)
+		: MOST_CELL_SAMPLES;
 
 	if (!(schedule->tiles = htj2k_allocate(plan->n_tiles, sizeof(Tile), error)))
 		return FALSE;
 
 	for (size_t i = 0; i < plan->n_tiles; i++) {
 		const Htj2kTileComponent *components = &plan->components[i * plan->n_components];
-		Htj2kRect all = pixels_of_tile(components, plan->n_components);
-		int height_log2 = cell_height_log2(&schedule->window, all);
 		Tile *tile = &schedule->tiles[i];
 
-		*tile = (Tile){ all, height_log2, cells_spanned(all.x0, all.x1, CELL_WIDTH_LOG2),
-			cells_spanned(all.y0, all.y1, height_log2), schedule->n_cells };
+		*tile = shape_cells(
+			pixels_of_tile(components, plan->n_components), plan->n_components, wanted_samples);
+		tile->first_cell = schedule->n_cells;
 		schedule->n_cells += tile->columns * tile->rows;
 		for (uint32_t c = 0; c < plan->n_components; c++)
 			announce_cells(schedule, tile, &components[c]);
@@ -147,27 +166,51 @@ cut_into_cells(Schedule *schedule, GError **error)
 	return TRUE;
 }
 
+/* Finds the next cell that nobody has, in `cell`'s tile or a later one. */
+static bool
+take_cell(Schedule *schedule, Cell *cell)
+{
+	size_t index = schedule->next_cell++;
+
+	if (index >= schedule->n_cells || schedule->window.failed)
+		return false;
+
+	const Tile *tile = &schedule->tiles[cell->tile];
+
+	while (index >= tile->first_cell + tile->columns * tile->rows)
+		tile++;
+	index -= tile->first_cell;
+	*cell = (Cell){ (uint32_t) (tile - schedule->tiles),
+		cell_at(tile, index % tile->columns, index / tile->columns),
+		schedule->n_workers == 1 || tile->columns * tile->rows == 1 };
+	return true;
+}
+
 static void
 work(void *data, size_t index)
 {
 	Schedule *schedule = data;
-	const Tile *tile = schedule->tiles;
+	Htj2kWorker *worker = &schedule->workers[index];
+	Cell cell = { 0 };
 
-	for (size_t cell = schedule->next_cell++; cell < schedule->n_cells && !schedule->window.failed;
-		 cell = schedule->next_cell++) {
-		while (cell >= tile->first_cell + tile->columns * tile->rows)
-			tile++;
-		cell -= tile->first_cell;
-		htj2k_cell_decode(&schedule->workers[index], (uint32_t) (tile - schedule->tiles),
-			cell_at(tile, cell % tile->columns, cell / tile->columns));
+	for (bool more = take_cell(schedule, &cell); more;) {
+		Cell next = cell;
+		bool held_up = !cell.alone && !htj2k_cell_prepare(worker, cell.tile, cell.pixels);
+
+		/* Rather than wait for another thread's patches, start on those of the next cell. */
+		if (held_up && (more = take_cell(schedule, &next)))
+			htj2k_cell_prepare(worker, next.tile, next.pixels);
+		htj2k_cell_decode(worker, cell.tile, cell.pixels, cell.alone);
+		if (!held_up)
+			more = take_cell(schedule, &next);
+		cell = next;
 	}
 }
 
 static size_t
 count_threads(const Schedule *schedule)
 {
-	const Htj2kPlan *plan = schedule->window.plan;
-	size_t samples = (size_t) htj2k_rect_area(plan->area) * plan->n_components;
+	size_t samples = (size_t) count_samples(schedule->window.plan);
 	size_t useful = MIN(schedule->n_cells, samples / SAMPLES_PER_THREAD);
 
 	return MAX(MIN(useful, (size_t) schedule->window.request->threads), 1);
@@ -188,7 +231,7 @@ dismiss(Htj2kWorker *worker)
 static gboolean
 run_cells(Schedule *schedule, GError **error)
 {
-	size_t threads = count_threads(schedule);
+	size_t threads = schedule->n_workers = count_threads(schedule);
 
 	if (!(schedule->workers = htj2k_buffer_take(threads * sizeof(Htj2kWorker), error)))
 		return FALSE;

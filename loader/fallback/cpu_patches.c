@@ -276,22 +276,9 @@ claim_band(Htj2kWorker *worker, const Htj2kNeeds *needs, int band)
 			claim_patch(worker, grid, x, y);
 }
 
-static void
-await_band(Htj2kWindow *window, const Htj2kNeeds *needs, int band)
-{
-	const Htj2kPatchGrid *grid = grid_of(window, needs, band);
-	Htj2kRect span = patches_under(grid, htj2k_needs_band(needs, band));
-
-	for (int64_t y = span.y0; y < span.y1; y++)
-		for (int64_t x = span.x0; x < span.x1; x++)
-			await_patch(window, patch_at(grid, x, y));
-}
-
-/* A thread finishes all that it has claimed before it waits, so waits cannot form a cycle. Coarse
- * bands come first because other cells share them, and so that a batch's blocks are alike in size.
- */
+/* Coarse bands come first, because other cells share them. */
 void
-htj2k_patches_acquire(Htj2kWorker *worker, const Htj2kNeeds *needs, int n_components)
+htj2k_patches_claim(Htj2kWorker *worker, const Htj2kNeeds *needs, int n_components)
 {
 	int most_bands = 0;
 
@@ -303,10 +290,31 @@ htj2k_patches_acquire(Htj2kWorker *worker, const Htj2kNeeds *needs, int n_compon
 				 band++)
 				claim_band(worker, &needs[c], band);
 	htj2k_blocks_flush(worker);
+}
 
+static bool
+band_is_ready(Htj2kWindow *window, const Htj2kNeeds *needs, int band, bool wait)
+{
+	const Htj2kPatchGrid *grid = grid_of(window, needs, band);
+	Htj2kRect span = patches_under(grid, htj2k_needs_band(needs, band));
+
+	for (int64_t y = span.y0; y < span.y1; y++)
+		for (int64_t x = span.x0; x < span.x1; x++)
+			if (wait)
+				await_patch(window, patch_at(grid, x, y));
+			else if (patch_at(grid, x, y)->state != HTJ2K_PATCH_READY)
+				return false;
+	return true;
+}
+
+bool
+htj2k_patches_ready(Htj2kWindow *window, const Htj2kNeeds *needs, int n_components, bool wait)
+{
 	for (int c = 0; c < n_components; c++)
 		for (int band = 0; band < htj2k_needs_n_bands(&needs[c]); band++)
-			await_band(worker->window, &needs[c], band);
+			if (!band_is_ready(window, &needs[c], band, wait))
+				return false;
+	return true;
 }
 
 void

@@ -132,8 +132,15 @@ gboolean htj2k_patches_lay_out(Htj2kWindow *window, GError **error);
 /* Records the needs of a whole column, or a whole row, of a tile's cells. */
 void htj2k_patches_expect(Htj2kWindow *window, const Htj2kNeeds *needs, bool column, bool row);
 
-/* Decodes, or waits for, the patches of a cell's components. */
-void htj2k_patches_acquire(Htj2kWorker *worker, const Htj2kNeeds *needs, int n_components);
+/* Decodes the patches of some components of a cell, except those that other threads have claimed.
+ */
+void htj2k_patches_claim(Htj2kWorker *worker, const Htj2kNeeds *needs, int n_components);
+
+/* Whether those are ready too. With `wait` they will be; a thread has no claims left by then, so
+ * waits cannot form a cycle.
+ */
+bool htj2k_patches_ready(Htj2kWindow *window, const Htj2kNeeds *needs, int n_components, bool wait);
+
 void htj2k_patches_release(Htj2kWindow *window, const Htj2kNeeds *needs);
 
 /* Counts off one unfinished part of a patch, and publishes it after the last. */
@@ -142,7 +149,7 @@ void htj2k_patch_progress(Htj2kWindow *window, Htj2kPatch *patch);
 /* The most spans that `width` columns of a band can have. */
 size_t htj2k_patches_most_spans(size_t width);
 
-/* Describes the top of `area` of a band, as far down as one row of acquired patches goes, and cuts
+/* Describes the top of `area` of a band, as far down as one row of ready patches goes, and cuts
  * `area` there. Returns how many spans that took: columns of zeros have none.
  */
 size_t htj2k_patches_spans(
@@ -156,4 +163,8 @@ void htj2k_blocks_flush(Htj2kWorker *worker);
 
 /* cpu_cell.c */
 
-void htj2k_cell_decode(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell);
+/* Does the cell's first blocks early, and says whether it could go on without waiting. */
+bool htj2k_cell_prepare(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell);
+
+/* A cell is `alone` if no other thread works on its tile. */
+void htj2k_cell_decode(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell, bool alone);
