@@ -23,12 +23,13 @@ htj2k_batch_scratch_bytes(const Htj2kPlan *plan)
 size_t
 htj2k_batch_table_bytes(const Htj2kPlan *plan)
 {
-	/* A tile-component has a job for each resolution but its lowest, and may have one to pack. */
-	size_t strip_job = MAX(sizeof(Htj2kLevelJob), sizeof(Htj2kPackJob)) + sizeof(uint32_t);
-	size_t n_tables = 3 + 2 * (size_t) MIN(plan->n_resolutions, HTJ2K_N_QUEUES);
+	/* A tile-component has a job for each resolution but its lowest, and two more at most. */
+	size_t n_jobs = plan->n_resolutions + (size_t) plan->n_tiles * plan->n_components;
+	size_t job_bytes = MAX(sizeof(Htj2kLevelJob), sizeof(Htj2kPackJob)) + sizeof(uint32_t);
+	size_t n_tables = 3 + 2 * MIN(n_jobs, HTJ2K_N_QUEUES);
 
 	return plan->n_blocks * (sizeof(Htj2kBlockJob) + 1) + plan->n_bands * sizeof(Htj2kBandJob) +
-		plan->n_resolutions * strip_job + n_tables * HTJ2K_SECTOR;
+		n_jobs * job_bytes + n_tables * HTJ2K_SECTOR;
 }
 
 static Htj2kBlockJobs
@@ -49,18 +50,6 @@ place_block_jobs(Htj2kTables *tables, const Htj2kWork *works, size_t n_works, ui
 	jobs.bands = htj2k_tables_at(tables, argument->bands);
 	jobs.first_other_block = argument->n_blocks;
 	return jobs;
-}
-
-static void
-place_strip_jobs(Htj2kStripJobs *jobs, const Htj2kWork *works, size_t n_works)
-{
-	for (size_t i = 0; i < n_works; i++)
-		for (uint32_t tile = 0; tile < works[i].plan->n_tiles; tile++) {
-			Htj2kRoute route = htj2k_route(works[i].plan, tile);
-
-			htj2k_strip_jobs_count(jobs, &route);
-		}
-	htj2k_strip_jobs_place(jobs, works, n_works);
 }
 
 static void
@@ -94,7 +83,7 @@ htj2k_batch_build(Htj2kBatch *batch, const Htj2kWork *works, size_t n_works, voi
 	Htj2kBlockJobs blocks = place_block_jobs(&all, works, n_works, device_constants);
 	Htj2kStripJobs strips = { .tables = &all };
 
-	place_strip_jobs(&strips, works, n_works);
+	htj2k_strip_jobs_place(&strips, works, n_works);
 	*batch = (Htj2kBatch){
 		.launches = g_try_new(Htj2kLaunch, HTJ2K_MAX_BLOCK_LAUNCHES + strips.n_launches),
 		.owners = g_try_new(Htj2kStatusOwner, MAX(blocks.argument.n_blocks, 1)),

@@ -105,7 +105,8 @@ launch_streams(const Htj2kBlockJobs *jobs, Htj2kBatch *batch)
 	uint32_t warps = htj2k_count_units(argument.n_blocks, argument.blocks_per_warp);
 	Htj2kLaunch *launch = htj2k_batch_add_launch(batch, HTJ2K_KERNEL_unstuff, HTJ2K_STAGE_VLC,
 		argument.n_blocks, &argument, sizeof argument);
-	launch->grid[1] = jobs->any_refined ? 3 : 2;
+	launch->grid[1] = HTJ2K_ROW_REFINEMENT + jobs->any_refined;
+	launch->shared_bytes = sizeof(Htj2kMelTable);
 
 	launch = htj2k_batch_add_launch(
 		batch, HTJ2K_KERNEL_vlc, HTJ2K_STAGE_VLC, warps, &argument, sizeof argument);
@@ -114,7 +115,7 @@ launch_streams(const Htj2kBlockJobs *jobs, Htj2kBatch *batch)
 	if (jobs->any_refined) {
 		launch = htj2k_batch_add_launch(batch, HTJ2K_KERNEL_refinement, HTJ2K_STAGE_REFINEMENT,
 			warps, &argument, sizeof argument);
-		launch->shared_bytes = sizeof(Htj2kSigPropTable);
+		launch->shared_bytes = sizeof(Htj2kRefinementShared);
 	}
 }
 

@@ -104,36 +104,35 @@ void htj2k_block_jobs_add_band(Htj2kBlockJobs *jobs, const Htj2kWork *works, uin
 	const Htj2kBand *band, Htj2kPlane plane, Htj2kStorage storage, Htj2kSpace *scratch);
 void htj2k_block_jobs_launch(const Htj2kBlockJobs *jobs, Htj2kBatch *batch);
 
-/* batch_strips.c: the jobs and launches of synthesis and packing. Tiles are counted first, and
- * added once the tables have been placed.
- */
+/* batch_strips.c: the jobs and launches of synthesis and packing. */
 
 /* The jobs of one kernel at one level. */
 typedef struct {
 	Htj2kStripLaunch argument;
-	uint32_t n_expected;
-	uint32_t set_size; /* Jobs that share strips */
+	uint32_t n_expected; /* Jobs */
 	uint64_t lines; /* Rows of strips */
 } Htj2kStripQueue;
 
 enum {
 	HTJ2K_N_KINDS = HTJ2K_KIND_FLOAT + 1,
 	HTJ2K_N_LEVEL_QUEUES = HTJ2K_MAX_LEVELS * HTJ2K_N_KINDS,
-	HTJ2K_N_QUEUES = HTJ2K_N_LEVEL_QUEUES + HTJ2K_N_KERNELS - HTJ2K_KERNEL_pixels_int16_1,
+	HTJ2K_N_FINISHERS = HTJ2K_N_KERNELS - HTJ2K_KERNEL_pixels_int16_1,
+
+	/* The first rows of a large lone work are finished first, to start the download. */
+	HTJ2K_N_PARTS = 2,
+	HTJ2K_N_QUEUES = HTJ2K_N_LEVEL_QUEUES + HTJ2K_N_PARTS * HTJ2K_N_FINISHERS,
 };
 
 typedef struct {
 	Htj2kTables *tables;
 	Htj2kStripQueue queues[HTJ2K_N_QUEUES]; /* In the order of their launches */
-	uint32_t n_launches; /* At most */
+	uint32_t n_launches;
 
-	/* The first rows of a large lone work get a launch of their own, to start the download. */
-	bool wants_head;
-	uint32_t head_strips;
+	int64_t head_end; /* The page row at which the second part begins */
 	size_t head_bytes;
 } Htj2kStripJobs;
 
-void htj2k_strip_jobs_count(Htj2kStripJobs *jobs, const Htj2kRoute *route);
+/* `jobs` starts zeroed but for `tables`. */
 void htj2k_strip_jobs_place(Htj2kStripJobs *jobs, const Htj2kWork *works, size_t n_works);
 void htj2k_strip_jobs_add(Htj2kStripJobs *jobs, const Htj2kWork *work, const Htj2kRoute *route,
 	uint32_t index, const Htj2kLayout *layout);

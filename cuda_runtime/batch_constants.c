@@ -3,6 +3,12 @@
 
 #include "kernels/cuda/jobs.h"
 
+static uint32_t
+reverse_context(uint32_t context)
+{
+	return (context & 1) << 2 | (context & 2) | context >> 2;
+}
+
 /* What a quad adds to the context of the one to its right. */
 static uint32_t
 context_share(const Htj2kCodeword *code)
@@ -16,13 +22,14 @@ static void
 write_cxtvlc(Htj2kVlcTables *tables, const Htj2kCodeword *code)
 {
 	uint32_t record = (code->rho & (~code->e_k | code->e_1)) | code->e_k << 4;
-	uint32_t lower = (code->rho >> 1 & 1) | (code->rho >> 2 & 2);
+	uint32_t lower = (code->rho & 2) << 1 | code->rho >> 3;
+	int table = code->table ? HTJ2K_VLC_LATER_ROWS : HTJ2K_VLC_FIRST_ROW;
 	uint32_t entry = code->length | code->u_off * HTJ2K_VLC_U_OFF |
-		context_share(code) << HTJ2K_VLC_CONTEXT_SHIFT | record << HTJ2K_VLC_RECORD_SHIFT |
-		lower << HTJ2K_VLC_LOWER_SHIFT;
+		reverse_context(context_share(code)) << HTJ2K_VLC_CONTEXT_SHIFT |
+		record << HTJ2K_VLC_RECORD_SHIFT | lower << HTJ2K_VLC_LOWER_SHIFT;
 
 	for (unsigned bits = code->codeword; bits < 128; bits += 1U << code->length)
-		tables->cxtvlc[code->table][code->context][bits] = entry;
+		tables->cxtvlc[table][reverse_context(code->context)][bits] = entry;
 }
 
 typedef struct {
@@ -39,8 +46,8 @@ read_prefix(uint32_t bits)
 	return bits & 4 ? (Prefix){ 3, 3, 1 } : (Prefix){ 3, 5, 5 };
 }
 
-static uint32_t
-uvlc_entry(uint32_t mode, uint32_t bits)
+static void
+write_uvlc(Htj2kVlcTables *tables, uint32_t mode, uint32_t bits)
 {
 	uint32_t u_off = MIN(mode, HTJ2K_UVLC_BOTH), bias = mode == HTJ2K_UVLC_MEL_1 ? 2 : 0;
 	Prefix a = u_off & 1 ? read_prefix(bits) : (Prefix){ 0 };
@@ -49,10 +56,16 @@ uvlc_entry(uint32_t mode, uint32_t bits)
 	if (mode == HTJ2K_UVLC_MEL_0 && a.base > 2)
 		b = (Prefix){ 1, 1 + (bits >> a.length & 1), 0 };
 
-	uint32_t prefixes = a.length + b.length;
-	return (prefixes + a.suffix_length + b.suffix_length) | prefixes << HTJ2K_UVLC_PREFIXES_SHIFT |
-		a.suffix_length << HTJ2K_UVLC_SUFFIX_A_SHIFT |
-		b.suffix_length << HTJ2K_UVLC_SUFFIX_B_SHIFT | (a.base + bias) << 8 | (b.base + bias) << 24;
+	uint32_t start_a = a.length + b.length, start_b = start_a + a.suffix_length;
+	uint32_t turn_a = (start_a + HTJ2K_VLC_LAG - HTJ2K_UVLC_A_SHIFT) % 32;
+	uint32_t turn_b = (start_b + HTJ2K_VLC_LAG - HTJ2K_UVLC_B_SHIFT) % 32;
+
+	tables->uvlc_prefixes[mode][bits] = (start_b + b.suffix_length) |
+		(a.base + bias) << HTJ2K_UVLC_A_SHIFT | turn_a << HTJ2K_UVLC_TURN_SHIFT |
+		(b.base + bias) << HTJ2K_UVLC_B_SHIFT;
+	tables->uvlc_suffixes[mode][bits] = turn_b |
+		((1U << a.suffix_length) - 1) << HTJ2K_UVLC_A_SHIFT |
+		((1U << b.suffix_length) - 1) << HTJ2K_UVLC_B_SHIFT;
 }
 
 static Htj2kMelStep
@@ -80,14 +93,14 @@ mel_step(int state, uint32_t bits)
 }
 
 static uint16_t
-sigprop_entry(uint32_t bits, uint32_t vacant, uint32_t candidates)
+sigprop_entry(uint32_t vacant, uint32_t candidates, uint32_t bits)
 {
 	uint32_t found = 0, used = 0;
 
 	for (uint32_t sample = 1; sample < 16; sample <<= 1)
 		if (sample & vacant & (candidates | found << 1) && bits >> used++ & 1)
 			found |= sample;
-	return (uint16_t) (used | found << 8 | (found | found << 1 | found >> 1) << 12);
+	return (uint16_t) (used | ((found | found << 1 | found >> 1) & 15) << 5 | found << 12);
 }
 
 size_t
@@ -99,16 +112,16 @@ htj2k_batch_constant_bytes(void)
 void
 htj2k_batch_write_constants(void *constants)
 {
-	Htj2kConstants *all = constants;
+	Htj2kConstants *all = memset(constants, 0, sizeof *all);
 
 	for (int i = 0; i < HTJ2K_N_CODEWORDS; i++)
 		write_cxtvlc(&all->vlc, &htj2k_cxtvlc[i]);
 	for (uint32_t mode = 0; mode < HTJ2K_UVLC_N_MODES; mode++)
-		for (uint32_t bits = 0; bits < G_N_ELEMENTS(all->vlc.uvlc[0]); bits++)
-			all->vlc.uvlc[mode][bits] = uvlc_entry(mode, bits);
+		for (uint32_t bits = 0; bits < G_N_ELEMENTS(all->vlc.uvlc_prefixes[0]); bits++)
+			write_uvlc(&all->vlc, mode, bits);
 	for (int state = 0; state <= HTJ2K_MEL_LAST_STATE; state++)
-		for (uint32_t bits = 0; bits < G_N_ELEMENTS(all->vlc.mel[0]); bits++)
-			all->vlc.mel[state][bits] = mel_step(state, bits);
+		for (uint32_t bits = 0; bits < G_N_ELEMENTS(all->mel.steps[0]); bits++)
+			all->mel.steps[state][bits] = mel_step(state, bits);
 	for (uint32_t i = 0; i < G_N_ELEMENTS(all->sigprop.columns); i++)
 		all->sigprop.columns[i] = sigprop_entry(i >> 8, i >> 4 & 15, i & 15);
 }

@@ -18,7 +18,8 @@ can_fuse(const Htj2kPlan *plan, const Htj2kTileComponent *one, const Htj2kTileCo
 	const Htj2kResolution *model = htj2k_component_resolution(plan, first, first->levels);
 
 	return one->levels > 0 && one->kind == first->kind && one->kind != HTJ2K_KIND_INT64 &&
-		one->repeat_x == 1 && one->repeat_y == 1 && !htj2k_rect_is_empty(last->area) &&
+		one->depth == first->depth && one->is_signed == first->is_signed && one->repeat_x == 1 &&
+		one->repeat_y == 1 && !htj2k_rect_is_empty(last->area) &&
 		htj2k_rect_width(last->bounds) > 1 && htj2k_rect_height(last->bounds) > 1 &&
 		rects_equal(last->area, one->pixels) && rects_equal(last->area, model->area) &&
 		rects_equal(last->bounds, model->bounds);

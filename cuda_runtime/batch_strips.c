@@ -6,7 +6,6 @@
 /* Strips are as short as gives a large device this many warps. Tall ones repeat less halo. */
 #define STRIP_WARPS 4096
 #define MIN_STRIP_ROWS 4
-#define MAX_STRIP_ROWS 64
 
 /* A download takes several times as long as the last launch, so a small head start hides the
  * rest. Below this size that saves less than another launch and copy cost.
@@ -14,122 +13,117 @@
 #define HEAD_FRACTION 8
 #define HEAD_MIN_BYTES (8 << 20)
 
-static Htj2kStripQueue *
-finishing_queue(Htj2kStripJobs *jobs, Htj2kKernel kernel)
-{
-	return &jobs->queues[HTJ2K_N_LEVEL_QUEUES + kernel - HTJ2K_KERNEL_pixels_int16_1];
-}
-
-static Htj2kStripQueue *
-level_queue(
-	Htj2kStripJobs *jobs, const Htj2kRoute *route, const Htj2kTileComponent *component, int level)
-{
-	int row = HTJ2K_MAX_LEVELS - 1 - (component->levels - level);
-
-	if (htj2k_route_fuses(route, component, level))
-		return finishing_queue(jobs, route->finisher);
-	return &jobs->queues[row * HTJ2K_N_KINDS + component->kind];
-}
-
 static Htj2kKernel
 queue_kernel(int queue)
 {
 	if (queue < HTJ2K_N_LEVEL_QUEUES)
 		return (Htj2kKernel) (HTJ2K_KERNEL_level_int16 + queue % HTJ2K_N_KINDS);
-	return (Htj2kKernel) (HTJ2K_KERNEL_pixels_int16_1 + queue - HTJ2K_N_LEVEL_QUEUES);
+	return (Htj2kKernel) (HTJ2K_KERNEL_pixels_int16_1 +
+		(queue - HTJ2K_N_LEVEL_QUEUES) % HTJ2K_N_FINISHERS);
 }
 
-/* What a job's strips cover. */
+/* One job of a tile-component. */
 typedef struct {
-	uint32_t across, rows;
-} Extent;
+	int queue, level;
+	Htj2kRect area;
+	uint32_t set_size; /* Of the jobs that share its strips */
+	uint32_t across, rows; /* What those cover */
+} Step;
 
-static Extent
-level_extent(Htj2kRect area)
+static Step
+make_step(int queue, int level, Htj2kRect area, uint32_t set_size)
 {
-	return (Extent){
-		htj2k_count_units((uint32_t) (area.x1 - (area.x0 & ~1)), HTJ2K_LEVEL_STRIP_COLUMNS),
-		(uint32_t) (area.y1 - (area.y0 & ~1)),
-	};
+	bool packs = queue_kernel(queue) == HTJ2K_KERNEL_pack;
+	int64_t left = packs ? area.x0 : area.x0 & ~1, top = packs ? area.y0 : area.y0 & ~1;
+	uint32_t width = (uint32_t) (area.x1 - left);
+
+	return (Step){ queue, level, area, set_size,
+		packs ? htj2k_count_units(width, HTJ2K_PACK_STRIP_COLUMNS)
+			  : htj2k_count_units(width, HTJ2K_LEVEL_STRIP_COLUMNS),
+		(uint32_t) (area.y1 - top) };
 }
 
-static Extent
-pack_extent(Htj2kRect pixels)
+#define MAX_STEPS (HTJ2K_MAX_LEVELS + HTJ2K_N_PARTS)
+
+/* Returns how many there are. */
+static int
+list_steps(Step *steps, const Htj2kStripJobs *jobs, const Htj2kRoute *route, uint32_t index)
 {
-	return (Extent){
-		htj2k_count_units((uint32_t) htj2k_rect_width(pixels), HTJ2K_PACK_STRIP_COLUMNS),
-		(uint32_t) htj2k_rect_height(pixels),
-	};
+	const Htj2kTileComponent *component = &route->components[index];
+	int n_steps = 0;
+
+	for (int level = 1; level <= component->levels; level++) {
+		Htj2kRect area = htj2k_component_resolution(route->plan, component, level)->area;
+		int row = HTJ2K_MAX_LEVELS - 1 - (component->levels - level);
+
+		if (!htj2k_route_fuses(route, component, level) && !htj2k_rect_is_empty(area))
+			steps[n_steps++] = make_step(row * HTJ2K_N_KINDS + component->kind, level, area, 1);
+	}
+
+	Htj2kRect parts[HTJ2K_N_PARTS] = { component->pixels, component->pixels };
+	int queue = HTJ2K_N_LEVEL_QUEUES + (int) (route->finisher - HTJ2K_KERNEL_pixels_int16_1);
+	uint32_t set_size = route->finisher == HTJ2K_KERNEL_pack ? 1 : route->plan->n_components;
+
+	parts[0].y1 = htj2k_min(parts[0].y1, jobs->head_end);
+	parts[1].y0 = htj2k_max(parts[1].y0, jobs->head_end);
+	for (int i = 0; i < HTJ2K_N_PARTS; i++, queue += HTJ2K_N_FINISHERS)
+		if (!htj2k_rect_is_empty(parts[i]))
+			steps[n_steps++] = make_step(queue, component->levels, parts[i], set_size);
+	return n_steps;
 }
 
 static void
-count_set(Htj2kStripQueue *queue, Extent extent, uint32_t set_size)
+count_plan(Htj2kStripJobs *jobs, const Htj2kPlan *plan)
 {
-	queue->n_expected++;
-	queue->set_size = set_size;
-	queue->lines += (uint64_t) extent.across * extent.rows;
-}
+	Step steps[MAX_STEPS];
 
-void
-htj2k_strip_jobs_count(Htj2kStripJobs *jobs, const Htj2kRoute *route)
-{
-	const Htj2kPlan *plan = route->plan;
+	for (uint32_t tile = 0; tile < plan->n_tiles; tile++) {
+		Htj2kRoute route = htj2k_route(plan, tile);
 
-	for (uint32_t i = 0; i < plan->n_components; i++) {
-		const Htj2kTileComponent *component = &route->components[i];
+		for (uint32_t index = 0; index < plan->n_components; index++)
+			for (int i = list_steps(steps, jobs, &route, index) - 1; i >= 0; i--) {
+				Htj2kStripQueue *queue = &jobs->queues[steps[i].queue];
 
-		for (int level = 1; level <= component->levels; level++) {
-			Htj2kRect area = htj2k_component_resolution(plan, component, level)->area;
-			bool fused = htj2k_route_fuses(route, component, level);
-
-			if (!htj2k_rect_is_empty(area) && (!fused || i == 0))
-				count_set(level_queue(jobs, route, component, level), level_extent(area),
-					fused ? plan->n_components : 1);
-		}
-		if (route->finisher == HTJ2K_KERNEL_pack && !htj2k_rect_is_empty(component->pixels))
-			count_set(finishing_queue(jobs, HTJ2K_KERNEL_pack), pack_extent(component->pixels), 1);
+				queue->n_expected++;
+				queue->lines += (uint64_t) steps[i].across * steps[i].rows;
+			}
 	}
 }
 
 static void
-place_queue(Htj2kStripQueue *queue, size_t job_bytes, Htj2kSpace *space)
+choose_head(Htj2kStripJobs *jobs, const Htj2kPlan *plan)
 {
-	size_t n_sets = queue->n_expected;
-	uint64_t rows = queue->lines * queue->set_size / STRIP_WARPS;
+	size_t row_bytes = (size_t) htj2k_rect_width(plan->area) * htj2k_plan_pixel_bytes(plan);
+	size_t rows = (size_t) htj2k_rect_height(plan->area);
 
-	queue->argument.jobs = htj2k_space_take(space, n_sets * queue->set_size * job_bytes);
-	queue->argument.first_strips = htj2k_space_take(space, n_sets * sizeof(uint32_t));
-	queue->argument.strip_rows = (uint32_t) CLAMP(rows, MIN_STRIP_ROWS, MAX_STRIP_ROWS) & ~1U;
+	if (rows * row_bytes >= HEAD_MIN_BYTES) {
+		jobs->head_end = plan->area.y0 + (int64_t) (rows / HEAD_FRACTION);
+		jobs->head_bytes = rows / HEAD_FRACTION * row_bytes;
+	}
 }
 
 void
 htj2k_strip_jobs_place(Htj2kStripJobs *jobs, const Htj2kWork *works, size_t n_works)
 {
-	uint32_t n_finishers = 0;
+	Htj2kSpace *space = &jobs->tables->space;
 
-	for (int i = 0; i < HTJ2K_N_QUEUES; i++)
-		if (jobs->queues[i].n_expected) {
-			bool packs = queue_kernel(i) == HTJ2K_KERNEL_pack;
+	if (n_works == 1)
+		choose_head(jobs, works->plan);
+	for (size_t i = 0; i < n_works; i++)
+		count_plan(jobs, works[i].plan);
 
-			place_queue(&jobs->queues[i], packs ? sizeof(Htj2kPackJob) : sizeof(Htj2kLevelJob),
-				&jobs->tables->space);
-			jobs->n_launches++;
-			n_finishers += i >= HTJ2K_N_LEVEL_QUEUES;
-		}
+	for (int i = 0; i < HTJ2K_N_QUEUES; i++) {
+		Htj2kStripQueue *queue = &jobs->queues[i];
+		size_t job_bytes =
+			queue_kernel(i) == HTJ2K_KERNEL_pack ? sizeof(Htj2kPackJob) : sizeof(Htj2kLevelJob);
+		uint64_t rows = CLAMP(queue->lines / STRIP_WARPS, MIN_STRIP_ROWS, HTJ2K_MAX_STRIP_ROWS);
 
-	jobs->wants_head = n_works == 1 && n_finishers == 1 &&
-		htj2k_rect_area(works->plan->area) * htj2k_plan_pixel_bytes(works->plan) >= HEAD_MIN_BYTES;
-	jobs->n_launches += jobs->wants_head;
-}
-
-static void
-begin_set(const Htj2kStripJobs *jobs, Htj2kStripQueue *queue, Extent extent)
-{
-	Htj2kStripLaunch *argument = &queue->argument;
-	uint32_t *first_strips = htj2k_tables_at(jobs->tables, argument->first_strips);
-
-	first_strips[argument->n_jobs++] = argument->end_strip;
-	argument->end_strip += extent.across * htj2k_count_units(extent.rows, argument->strip_rows);
+		queue->argument.jobs = htj2k_space_take(space, queue->n_expected * job_bytes);
+		queue->argument.first_strips =
+			htj2k_space_take(space, queue->n_expected * sizeof(uint32_t));
+		queue->argument.strip_rows = (uint32_t) rows & ~1U;
+		jobs->n_launches += queue->n_expected > 0;
+	}
 }
 
 /* The plane again, with its origin at (x, y). */
@@ -169,8 +163,9 @@ sample_format(const Htj2kPlan *plan, const Htj2kTileComponent *component)
 
 static Htj2kLevelJob
 level_job(const Htj2kWork *work, const Htj2kRoute *route, const Htj2kTileComponent *component,
-	int level, const Htj2kLayout *layout)
+	const Step *step, const Htj2kLayout *layout)
 {
+	int level = step->level;
 	const Htj2kResolution *resolution = htj2k_component_resolution(work->plan, component, level);
 	Htj2kRect support = htj2k_rect_support(
 		resolution->area, resolution->bounds, component->kind != HTJ2K_KIND_FLOAT);
@@ -181,7 +176,7 @@ level_job(const Htj2kWork *work, const Htj2kRoute *route, const Htj2kTileCompone
 		.bands[HTJ2K_LL] = plane_from(&layout->levels[level - 1], x / 2, y / 2),
 		.output = plane_from(&output, x, y),
 		.support = box_from(support, x, y),
-		.area = box_from(resolution->area, x, y),
+		.area = box_from(step->area, x, y),
 		.half_steps = htj2k_route_storage(route, component, level) == HTJ2K_STORE_HALF_STEPS,
 		.format = sample_format(work->plan, component),
 	};
@@ -193,9 +188,8 @@ level_job(const Htj2kWork *work, const Htj2kRoute *route, const Htj2kTileCompone
 
 static Htj2kPackJob
 pack_job(const Htj2kWork *work, const Htj2kTileComponent *component, uint32_t index,
-	const Htj2kLayout *layout)
+	Htj2kRect pixels, const Htj2kLayout *layout)
 {
-	Htj2kRect pixels = component->pixels;
 	Htj2kRect area = htj2k_component_resolution(work->plan, component, component->levels)->area;
 	Htj2kPlacement output = place_pixels(work);
 
@@ -217,80 +211,44 @@ pack_job(const Htj2kWork *work, const Htj2kTileComponent *component, uint32_t in
 	};
 }
 
-/* Ends the head in the tile about to be added, if it can. All that lies above a row comes before
- * it only at the left of a row of tiles, or anywhere in a tile as wide as the window.
- */
-static void
-consider_head(
-	Htj2kStripJobs *jobs, const Htj2kStripQueue *queue, const Htj2kWork *work, Htj2kRect pixels)
-{
-	Htj2kRect window = work->plan->area;
-	int64_t wanted = window.y0 + htj2k_ceil_div(htj2k_rect_height(window), HEAD_FRACTION);
-	int64_t top = pixels.y0 & ~1, strip_rows = queue->argument.strip_rows;
-	int64_t down =
-		pixels.x1 == window.x1 ? htj2k_ceil_div(htj2k_max(wanted - top, 0), strip_rows) : 0;
-	int64_t row = htj2k_max(top + down * strip_rows, pixels.y0);
-
-	if (pixels.x0 == window.x0 && row >= wanted && row < pixels.y1) {
-		jobs->wants_head = false;
-		jobs->head_strips =
-			queue->argument.end_strip + (uint32_t) down * level_extent(pixels).across;
-		jobs->head_bytes = (size_t) (row - window.y0) * place_pixels(work).plane.stride;
-	}
-}
-
 void
 htj2k_strip_jobs_add(Htj2kStripJobs *jobs, const Htj2kWork *work, const Htj2kRoute *route,
 	uint32_t index, const Htj2kLayout *layout)
 {
 	const Htj2kTileComponent *component = &route->components[index];
+	Step steps[MAX_STEPS];
+	int n_steps = list_steps(steps, jobs, route, index);
 
-	for (int level = 1; level <= component->levels; level++) {
-		Htj2kRect area = htj2k_component_resolution(work->plan, component, level)->area;
-		Htj2kStripQueue *queue = level_queue(jobs, route, component, level);
-		bool fused = htj2k_route_fuses(route, component, level);
-		uint32_t member = fused ? index : 0;
+	for (const Step *step = steps; step < steps + n_steps; step++) {
+		Htj2kStripLaunch *argument = &jobs->queues[step->queue].argument;
+		uint32_t *first_strips = htj2k_tables_at(jobs->tables, argument->first_strips);
+		void *all = htj2k_tables_at(jobs->tables, argument->jobs);
+		uint32_t member = step->set_size > 1 ? index : 0;
 
-		if (htj2k_rect_is_empty(area))
-			continue;
-		if (member == 0 && fused && jobs->wants_head)
-			consider_head(jobs, queue, work, area);
-		if (member == 0)
-			begin_set(jobs, queue, level_extent(area));
+		if (member == 0) {
+			first_strips[argument->n_jobs++] = argument->n_strips;
+			argument->n_strips +=
+				step->across * htj2k_count_units(step->rows, argument->strip_rows);
+		}
 
-		Htj2kLevelJob *all = htj2k_tables_at(jobs->tables, queue->argument.jobs);
-		all[(queue->argument.n_jobs - 1) * queue->set_size + member] =
-			level_job(work, route, component, level, layout);
+		size_t slot = (size_t) (argument->n_jobs - 1) * step->set_size + member;
+		if (queue_kernel(step->queue) == HTJ2K_KERNEL_pack)
+			((Htj2kPackJob *) all)[slot] = pack_job(work, component, index, step->area, layout);
+		else
+			((Htj2kLevelJob *) all)[slot] = level_job(work, route, component, step, layout);
 	}
-
-	if (route->finisher == HTJ2K_KERNEL_pack && !htj2k_rect_is_empty(component->pixels)) {
-		Htj2kStripQueue *queue = finishing_queue(jobs, HTJ2K_KERNEL_pack);
-		Htj2kPackJob *all = htj2k_tables_at(jobs->tables, queue->argument.jobs);
-
-		all[queue->argument.n_jobs] = pack_job(work, component, index, layout);
-		begin_set(jobs, queue, pack_extent(component->pixels));
-	}
-}
-
-static Htj2kLaunch *
-launch_strips(Htj2kBatch *batch, Htj2kKernel kernel, const Htj2kStripLaunch *argument)
-{
-	return htj2k_batch_add_launch(batch, kernel, HTJ2K_STAGE_WAVELET,
-		argument->end_strip - argument->first_strip, argument, sizeof *argument);
 }
 
 void
 htj2k_strip_jobs_launch(const Htj2kStripJobs *jobs, Htj2kBatch *batch)
 {
 	for (int i = 0; i < HTJ2K_N_QUEUES; i++) {
-		if (!jobs->queues[i].n_expected)
-			continue;
+		const Htj2kStripLaunch *argument = &jobs->queues[i].argument;
 
-		Htj2kStripLaunch rest = jobs->queues[i].argument, head = rest;
-		if (i >= HTJ2K_N_LEVEL_QUEUES && jobs->head_strips) {
-			rest.first_strip = head.end_strip = jobs->head_strips;
-			launch_strips(batch, queue_kernel(i), &head)->pixel_bytes_done = jobs->head_bytes;
-		}
-		launch_strips(batch, queue_kernel(i), &rest);
+		if (i == HTJ2K_N_QUEUES - HTJ2K_N_FINISHERS && jobs->head_bytes)
+			batch->launches[batch->n_launches - 1].pixel_bytes_done = jobs->head_bytes;
+		if (argument->n_strips)
+			htj2k_batch_add_launch(batch, queue_kernel(i), HTJ2K_STAGE_WAVELET, argument->n_strips,
+				argument, sizeof *argument);
 	}
 }

@@ -81,10 +81,17 @@ htj2k_range(int depth, bool is_signed)
 }
 
 HTJ2K_INLINE uint32_t
-htj2k_sample_from_int(int64_t value, Htj2kRange range)
+htj2k_sample_from_int32(int32_t value, Htj2kRange range)
 {
 	value = value < range.low ? range.low : value;
 	return (uint32_t) (value > range.high ? range.high : value) + range.level_shift;
+}
+
+HTJ2K_INLINE uint32_t
+htj2k_sample_from_int(int64_t value, Htj2kRange range)
+{
+	value = value < INT32_MIN ? INT32_MIN : value;
+	return htj2k_sample_from_int32((int32_t) (value > INT32_MAX ? INT32_MAX : value), range);
 }
 
 /* Not-a-number, which only damaged data produces, becomes the lowest value. */

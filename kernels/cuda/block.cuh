@@ -34,18 +34,25 @@ struct Block : Htj2kBlockJob {
 		return *part<Htj2kBlockHeader>(0);
 	}
 
+	DEVICE uint32_t *
+	mel_symbols() const
+	{
+		return part<uint32_t>(sizeof(Htj2kBlockHeader));
+	}
+
 	/* The quads' records, taken one, two or a run at a time. */
 	template <typename T>
 	DEVICE T *
 	records() const
 	{
-		return part<T>(HTJ2K_WORKSPACE_UNIT);
+		return part<T>(htj2k_workspace_records_offset(width, height));
 	}
 
-	DEVICE Htj2kRefinedGroup *
+	template <typename T>
+	DEVICE T *
 	groups() const
 	{
-		return part<Htj2kRefinedGroup>(htj2k_workspace_groups_offset(width, height));
+		return part<T>(htj2k_workspace_groups_offset(width, height));
 	}
 
 	/* The stream that follows `streams` others, which came from `bytes` bytes. */
@@ -53,7 +60,7 @@ struct Block : Htj2kBlockJob {
 	stream(uint32_t streams, uint32_t bytes) const
 	{
 		return part<uint32_t>(htj2k_workspace_streams_offset(width, height, passes > 1) +
-			streams * HTJ2K_STREAM_SLACK + (bytes & ~3U));
+			streams * HTJ2K_STREAM_SLACK + bytes / HTJ2K_STREAM_ALIGNMENT * HTJ2K_STREAM_ALIGNMENT);
 	}
 
 	DEVICE uint32_t *
@@ -89,46 +96,3 @@ block_of_thread(const Htj2kBlockLaunch &launch)
 
 	return lane() < launch.blocks_per_warp ? first + lane() : launch.n_blocks;
 }
-
-/* One thread's reader of an unstuffed stream. It loads a word before that is needed, which keeps
- * memory out of the chain of dependent steps. Its last word, all padding, repeats for ever.
- */
-struct BitReader {
-	const uint32_t *words;
-	uint32_t last, position;
-	uint32_t low, high, ahead;
-
-	/* `start` is under 32. */
-	DEVICE
-	BitReader(const uint32_t *stream, uint32_t n_bits, uint32_t start)
-		: words(stream), last(n_bits / 32 + 1), position(start), low(word(0)), high(word(1)),
-		  ahead(word(2))
-	{
-	}
-
-	DEVICE uint32_t
-	word(uint32_t index) const
-	{
-		return load_input(words + lesser(index, last));
-	}
-
-	DEVICE uint32_t
-	peek() const
-	{
-		return funnel_right(low, high, position);
-	}
-
-	/* At most 32 bits. */
-	DEVICE void
-	skip(uint32_t count)
-	{
-		uint32_t before = position;
-
-		position += count;
-		if ((before ^ position) & 32) {
-			low = high;
-			high = ahead;
-			ahead = word(position / 32 + 2);
-		}
-	}
-};

@@ -50,23 +50,35 @@ htj2k_count_units(uint32_t length, uint32_t unit)
  *   15..8 u   7..4 e_k   3..0 rho, less the samples of e_k that are not in e_1
  */
 
-/* A CxtVLC entry:  25..24 rho of the lower samples   23..16 the record's low byte
+/* A CxtVLC entry:  30, 28 rho of the lower left and right samples   23..16 the record's low byte
  *                  11..9 its share of the next context   8 u_off   4..0 length
+ *
+ * Contexts have their three bits reversed, so that they run in the direction of a row's samples.
  */
 enum {
 	HTJ2K_VLC_U_OFF = 1 << 8,
 	HTJ2K_VLC_CONTEXT_SHIFT = 9,
 	HTJ2K_VLC_RECORD_SHIFT = 16,
-	HTJ2K_VLC_LOWER_SHIFT = 24,
+	HTJ2K_VLC_LOWER_SHIFT = 28,
+
+	/* The kernel reads VLC this many bits behind, so that one mask makes a table offset. */
+	HTJ2K_VLC_LAG = 2,
+
+	/* The table between these is zeros, for the quads that pad a row. */
+	HTJ2K_VLC_LATER_ROWS = 0,
+	HTJ2K_VLC_FIRST_ROW = 2,
 };
 
-/* A U-VLC entry, for quads a and b:  31..24 b's base   21..19, 18..16 bits in b's, a's suffix
- *                                    15..8 a's base   7..5 bits in the prefixes   4..0 all bits
+/* U-VLC for quads a and b takes two entries. A turn rotates the bits, from the prefixes on, to
+ * bring a suffix to where the pair's records have u.
+ *
+ *   prefixes:  31..24 b's base   20..16 a's turn   15..8 a's base   4..0 length, suffixes included
+ *   suffixes:  28..24 b's mask   12..8 a's mask   4..0 b's turn
  */
 enum {
-	HTJ2K_UVLC_PREFIXES_SHIFT = 5,
-	HTJ2K_UVLC_SUFFIX_A_SHIFT = 16,
-	HTJ2K_UVLC_SUFFIX_B_SHIFT = 19,
+	HTJ2K_UVLC_A_SHIFT = 8,
+	HTJ2K_UVLC_B_SHIFT = 24,
+	HTJ2K_UVLC_TURN_SHIFT = 16,
 
 	/* Modes 0 to 3 are the pair's u_off bits. The first row replaces 3 by its MEL symbol. */
 	HTJ2K_UVLC_BOTH = 3,
@@ -86,21 +98,26 @@ typedef struct __attribute__((aligned(8))) {
 } Htj2kMelStep;
 
 typedef struct __attribute__((aligned(16))) {
-	uint32_t cxtvlc[2][8][128]; /* By table, context and the next bits */
-	uint32_t uvlc[HTJ2K_UVLC_N_MODES][64];
-	Htj2kMelStep mel[HTJ2K_MEL_LAST_STATE + 1][1 << HTJ2K_MEL_BITS];
+	Htj2kMelStep steps[HTJ2K_MEL_LAST_STATE + 1][1 << HTJ2K_MEL_BITS];
+} Htj2kMelTable;
+
+typedef struct __attribute__((aligned(16))) {
+	uint32_t cxtvlc[3][8][128]; /* By table, context and the next bits */
+	uint32_t uvlc_prefixes[HTJ2K_UVLC_N_MODES][64];
+	uint32_t uvlc_suffixes[HTJ2K_UVLC_N_MODES][64];
 } Htj2kVlcTables;
 
-/* SigProp for one column of a stripe, by the next four bits, the samples that are not significant,
- * and those with a significant neighbour:
+/* SigProp for one column of a stripe, by the samples that are not significant, those with a
+ * significant neighbour, and the next four bits:
  *
- *   15..12 neighbours of the new samples in the next column   11..8 new samples   4..0 bits read
+ *   15..12 new samples   8..5 their neighbours in the next column   4..0 bits read
  */
 typedef struct __attribute__((aligned(16))) {
 	uint16_t columns[16 * 16 * 16];
 } Htj2kSigPropTable;
 
 typedef struct {
+	Htj2kMelTable mel;
 	Htj2kVlcTables vlc;
 	Htj2kSigPropTable sigprop;
 } Htj2kConstants;
@@ -148,8 +165,9 @@ typedef struct __attribute__((aligned(16))) {
 	uint8_t coder, passes, skipped;
 } Htj2kBlockJob;
 
-/* An HT block's workspace holds, in this order: a header; the quads' records, each row padded to
- * whole runs; if it is refined, its groups of 4 x 4 samples; and its streams without stuffing.
+/* An HT block's workspace holds, in this order: a header; MEL's symbols; the quads' records; if it
+ * is refined, its groups of 4 x 4 samples; and its streams without stuffing. Rows of records and
+ * groups are padded to whole runs.
  */
 typedef struct __attribute__((aligned(16))) {
 	uint32_t magsgn_bits;
@@ -166,13 +184,16 @@ typedef struct __attribute__((aligned(8))) {
 
 enum {
 	HTJ2K_WORKSPACE_UNIT = 32,
+
+	/* The serial kernels take a run of 16 columns at a time. */
 	HTJ2K_RUN_QUADS = 8,
+	HTJ2K_RUN_GROUPS = 4,
 
 	/* Bytes of padding after a stream: enough for one quad of the widest fields and a read ahead.
 	 */
 	HTJ2K_STREAM_PADDING = 48,
-	/* What a stream takes beyond its length, which may end within a word. */
-	HTJ2K_STREAM_SLACK = HTJ2K_STREAM_PADDING + 4,
+	HTJ2K_STREAM_ALIGNMENT = 16,
+	HTJ2K_STREAM_SLACK = HTJ2K_STREAM_PADDING + HTJ2K_STREAM_ALIGNMENT,
 };
 
 HTJ2K_INLINE uint32_t
@@ -182,20 +203,41 @@ htj2k_runs_across(uint32_t width)
 }
 
 HTJ2K_INLINE uint32_t
+htj2k_quad_runs(uint32_t width, uint32_t height)
+{
+	return htj2k_runs_across(width) * htj2k_count_units(height, 2);
+}
+
+/* A symbol for each quad and for each pair in the first row, and a word for the reader to spare. */
+HTJ2K_INLINE uint32_t
+htj2k_mel_words(uint32_t width, uint32_t height)
+{
+	return (2 * htj2k_quad_runs(width, height) + htj2k_runs_across(width)) * HTJ2K_RUN_QUADS / 64 +
+		2;
+}
+
+HTJ2K_INLINE uint32_t
+htj2k_workspace_records_offset(uint32_t width, uint32_t height)
+{
+	uint32_t bytes = (uint32_t) sizeof(Htj2kBlockHeader) + 4 * htj2k_mel_words(width, height);
+
+	return htj2k_count_units(bytes, HTJ2K_WORKSPACE_UNIT) * HTJ2K_WORKSPACE_UNIT;
+}
+
+HTJ2K_INLINE uint32_t
 htj2k_workspace_groups_offset(uint32_t width, uint32_t height)
 {
-	uint32_t runs = htj2k_runs_across(width) * htj2k_count_units(height, 2);
-
-	return HTJ2K_WORKSPACE_UNIT + runs * HTJ2K_RUN_QUADS * (uint32_t) sizeof(uint16_t);
+	return htj2k_workspace_records_offset(width, height) +
+		htj2k_quad_runs(width, height) * HTJ2K_RUN_QUADS * (uint32_t) sizeof(uint16_t);
 }
 
 HTJ2K_INLINE uint32_t
 htj2k_workspace_streams_offset(uint32_t width, uint32_t height, bool refined)
 {
-	uint32_t groups = refined ? htj2k_count_units(width, 4) * htj2k_count_units(height, 4) : 0;
+	uint32_t runs = refined ? htj2k_runs_across(width) * htj2k_count_units(height, 4) : 0;
 
 	return htj2k_workspace_groups_offset(width, height) +
-		groups * (uint32_t) sizeof(Htj2kRefinedGroup);
+		runs * HTJ2K_RUN_GROUPS * (uint32_t) sizeof(Htj2kRefinedGroup);
 }
 
 /* For a block of `length` bytes. SigProp and MagRef each have a copy of the refinement segment. */
@@ -216,11 +258,38 @@ typedef struct {
 	uint32_t widest; /* Of the blocks */
 } Htj2kBlockLaunch;
 
-/* Shared memory: the VLC kernel keeps a row of significance for each thread after its tables. */
+/* The rows of the unstuffing kernel's grid. The last is only for refined blocks. */
+enum {
+	HTJ2K_ROW_MEL,
+	HTJ2K_ROW_MAGSGN,
+	HTJ2K_ROW_VLC,
+	HTJ2K_ROW_REFINEMENT,
+};
+
+/* Shared memory. Each kernel's table comes first. */
+
+#define HTJ2K_RING_WORDS 16
+
+/* A ring of a stream's words for each thread. The first word is repeated after the last. */
+typedef struct {
+	uint32_t words[HTJ2K_RING_WORDS + 1][HTJ2K_CTA_THREADS];
+} Htj2kRings;
+
+typedef struct {
+	Htj2kSigPropTable table;
+	Htj2kRings sigprop, magref;
+} Htj2kRefinementShared;
+
+/* After this, each thread has a row of significance. */
+typedef struct {
+	Htj2kVlcTables tables;
+	Htj2kRings vlc;
+} Htj2kVlcShared;
+
 HTJ2K_INLINE uint32_t
 htj2k_vlc_shared_bytes(uint32_t widest)
 {
-	return (uint32_t) (sizeof(Htj2kVlcTables) +
+	return (uint32_t) (sizeof(Htj2kVlcShared) +
 		sizeof(uint16_t) * HTJ2K_CTA_THREADS * (htj2k_runs_across(widest) + 1));
 }
 
@@ -238,6 +307,9 @@ enum {
 	/* The outermost lanes of a wavelet's warp only serve their neighbours. */
 	HTJ2K_LEVEL_STRIP_COLUMNS = HTJ2K_LANE_COLUMNS * (HTJ2K_LANES - 2),
 	HTJ2K_PACK_STRIP_COLUMNS = HTJ2K_LANES,
+	/* Each pair of rows that a strip loads, the four of its halo included, is looked up by a lane.
+	 */
+	HTJ2K_MAX_STRIP_ROWS = 2 * (HTJ2K_LANES - 4),
 };
 
 typedef struct __attribute__((aligned(16))) {
@@ -253,7 +325,7 @@ typedef struct {
 
 /* One wavelet level of one tile-component. Coordinates are from an even point near its support,
  * and strips begin at the even point at or before its area. A pixels kernel takes a job for each
- * component, and the geometry and output from the first.
+ * component, and the geometry, output and format from the first.
  */
 typedef struct {
 	Htj2kPlane bands[4]; /* By orientation; the stride of an empty one is 0 */
@@ -276,7 +348,6 @@ typedef struct {
 typedef struct {
 	uint64_t jobs;
 	uint64_t first_strips; /* A uint32_t for each job, or set of components */
-	uint32_t n_jobs;
-	uint32_t first_strip, end_strip;
+	uint32_t n_jobs, n_strips;
 	uint32_t strip_rows; /* Even */
 } Htj2kStripLaunch;

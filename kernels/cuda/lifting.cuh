@@ -5,14 +5,14 @@
 
 #include "kernels/cuda/samples.cuh"
 
-template <typename T> using Row = Vector<T, HTJ2K_LANE_COLUMNS>;
+template <typename T> using Row = Vector<Value<T>, HTJ2K_LANE_COLUMNS>;
 
 /* Lifting steps alternate between even and odd samples, from the even. */
 template <typename T> constexpr int LIFTING_STEPS = std::is_same_v<T, float> ? 4 : 2;
 
 template <typename T>
-DEVICE T
-lift(int step, T sample, T before, T after)
+DEVICE Value<T>
+lift(int step, Value<T> sample, Value<T> before, Value<T> after)
 {
 	if constexpr (std::is_same_v<T, float>) {
 		float even_weight = step == 0 ? HTJ2K_97_DELTA : HTJ2K_97_BETA;
@@ -21,9 +21,9 @@ lift(int step, T sample, T before, T after)
 		return HTJ2K_LIFT_97(sample, before, after, step % 2 ? odd_weight : even_weight);
 	}
 	else if (step == 0)
-		return (T) HTJ2K_LIFT_53_EVEN(wrapping(sample), before, after);
+		return as_value<T>(HTJ2K_LIFT_53_EVEN(wrapping(sample), before, after));
 	else
-		return (T) HTJ2K_LIFT_53_ODD(wrapping(sample), before, after);
+		return as_value<T>(HTJ2K_LIFT_53_ODD(wrapping(sample), before, after));
 }
 
 /* A sample at an odd coordinate that is alone on its axis. */
@@ -34,7 +34,7 @@ lone_odd(T sample)
 	if constexpr (std::is_same_v<T, float>)
 		return sample;
 	else
-		return (T) HTJ2K_HALVE_53(sample);
+		return HTJ2K_HALVE_53(sample);
 }
 
 /* Right in all but the outermost lanes. */
@@ -42,14 +42,14 @@ template <typename T>
 DEVICE void
 lift_row(Row<T> &row)
 {
-	T(&at)[HTJ2K_LANE_COLUMNS] = row.at;
+	auto &at = row.at;
 
 	UNROLL
 	for (int step = 0; step < LIFTING_STEPS<T>; step += 2) {
-		at[0] = lift(step, at[0], (T) shuffle_up(+at[3], 1), at[1]);
-		at[2] = lift(step, at[2], at[1], at[3]);
-		at[1] = lift(step + 1, at[1], at[0], at[2]);
-		at[3] = lift(step + 1, at[3], at[2], (T) shuffle_down(+at[0], 1));
+		at[0] = lift<T>(step, at[0], shuffle_up(at[3], 1), at[1]);
+		at[2] = lift<T>(step, at[2], at[1], at[3]);
+		at[1] = lift<T>(step + 1, at[1], at[0], at[2]);
+		at[3] = lift<T>(step + 1, at[3], at[2], shuffle_down(at[0], 1));
 	}
 }
 
@@ -67,14 +67,14 @@ template <typename T> struct ColumnLifter {
 	{
 		UNROLL
 		for (int column = 0; column < HTJ2K_LANE_COLUMNS; column++) {
-			T sample = even.at[column], after = odd.at[column];
+			Value<T> sample = even.at[column], after = odd.at[column];
 
 			UNROLL
 			for (int step = 0; step < LIFTING_STEPS<T>; step++) {
-				T before = held[step].at[column];
+				Value<T> before = held[step].at[column];
 
 				held[step].at[column] = after;
-				after = lift(step, sample, before, after);
+				after = lift<T>(step, sample, before, after);
 				sample = before;
 			}
 			even.at[column] = sample;

@@ -22,10 +22,11 @@ DEVICE Word
 bits_at(const uint32_t *words, uint32_t position)
 {
 	const uint32_t *from = words + position / 32;
-	Word bits = funnel_right(load_input(from), load_input(from + 1), position);
+	uint32_t second = load_input(from + 1);
+	Word bits = funnel_right(load_input(from), second, position);
 
 	if constexpr (sizeof(Word) == 8)
-		bits |= (Word) bits_at<uint32_t>(words, position + 32) << 32;
+		bits |= (Word) funnel_right(second, load_input(from + 2), position) << 32;
 	return bits;
 }
 
@@ -39,16 +40,18 @@ spread_samples(uint32_t pattern)
 DEVICE uint32_t
 of_sample(uint32_t bytes, uint32_t sample)
 {
-	return bytes >> 8 * sample & 0xFF;
+	return pick_bytes(bytes, 0, 0x4440 + sample);
 }
 
-/* Word holds K + 2 bits. */
-template <typename Word, typename Stored> struct MagSgnDecoder {
+/* Word holds K + 2 bits. `Plain` code is only for blocks of whole quads and one pass, without ROI.
+ */
+template <typename Word, typename Stored, bool Plain> struct MagSgnDecoder {
 	const Block &block;
 	const uint32_t *words;
 	uint32_t n_bits, position = 0;
 	uint32_t max_exponent; /* S + 2 */
 	bool whole_quads;
+	uint64_t first_row;
 
 	/* Exponents of the lower samples of the row of quads above, and of this one, from column -1. */
 	uint8_t *s_above, *s_here;
@@ -60,7 +63,8 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 	DEVICE
 	MagSgnDecoder(const Block &job, uint32_t stream_bits, uint32_t widest)
 		: block(job), words(job.magsgn_stream()), n_bits(stream_bits),
-		  max_exponent(job.skipped + 2U), whole_quads(has_whole_quads<Stored>(job))
+		  max_exponent(job.skipped + 2U), whole_quads(Plain || has_whole_quads<Stored>(job)),
+		  first_row(reinterpret_cast<uintptr_t>(block_row<Stored>(job, 0)))
 	{
 		uint32_t row_bytes = htj2k_exponent_row_bytes(widest);
 
@@ -75,14 +79,14 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 	load(uint32_t x, uint32_t y) const
 	{
 		uint32_t quads_across = htj2k_runs_across(block.width) * HTJ2K_RUN_QUADS;
-		const auto *groups = reinterpret_cast<const Vector<uint32_t, 2> *>(block.groups());
+		const auto *groups = block.groups<const Vector<uint32_t, 2>>();
 		bool exists = x < block.width && y < block.height;
 		QuadInput input = {};
 
 		if (exists)
 			input.record = load_input(block.records<uint16_t>() + (y / 2 * quads_across + x / 2));
-		if (exists && block.passes > 1)
-			input.group = groups[y / 4 * htj2k_count_units(block.width, 4) + x / 4];
+		if (!Plain && exists && block.passes > 1)
+			input.group = groups[y / 4 * (quads_across / 2) + x / 4];
 		return input;
 	}
 
@@ -128,8 +132,9 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 		uint32_t ends = lengths * 0x01010101, length = of_sample(ends, 3), end = prefix_sum(length);
 		Word fields[4];
 		Quad<Word> quad;
+		uint32_t start = lesser(position + end - length, n_bits);
 
-		load_fields(fields, lesser(position + end - length, n_bits), lengths, ends);
+		load_fields(fields, start, lengths, ends);
 		position += shuffle(end, HTJ2K_LANES - 1);
 		if (!whole_quads)
 			outside |= rho &
@@ -182,11 +187,11 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 	{
 		uint32_t plane = block.band_job.planes - 1U - block.skipped;
 
-		if (block.passes == 1)
+		if (Plain || block.passes == 1)
 			reconstruct_cleanup(quad, plane);
 		else
 			reconstruct_refined(quad, plane, input.group, x % 4 * 4 + y % 4);
-		if (block.band_job.roi_shift) {
+		if (!Plain && block.band_job.roi_shift) {
 			UNROLL
 			for (Word &magnitude : quad.magnitudes)
 				magnitude = (Word) htj2k_undo_roi(magnitude, block.band_job.roi_shift);
@@ -196,7 +201,9 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 	DEVICE void
 	store(const Quad<Word> &quad, uint32_t x, uint32_t y) const
 	{
-		Stored *rows[2] = { block_row<Stored>(block, y) + x, block_row<Stored>(block, y + 1) + x };
+		uint32_t stride = block.band_job.plane.stride;
+		uint64_t upper = first_row + (uint64_t) y * stride + x * (uint32_t) sizeof(Stored);
+		Stored *rows[2] = { global<Stored>(upper), global<Stored>(upper + stride) };
 		Stored values[4];
 
 		UNROLL
@@ -264,6 +271,17 @@ template <typename Word, typename Stored> struct MagSgnDecoder {
 };
 
 template <typename Word, typename Stored>
+DEVICE Htj2kStatus
+decode_magsgn(const Block &block, uint32_t n_bits, uint32_t widest)
+{
+	/* Most blocks are plain and stored in 16 bits. */
+	if constexpr (sizeof(Word) == 4 && sizeof(Stored) == 2)
+		if (block.passes == 1 && !block.band_job.roi_shift && has_whole_quads<Stored>(block))
+			return MagSgnDecoder<Word, Stored, true>(block, n_bits, widest).decode_block();
+	return MagSgnDecoder<Word, Stored, false>(block, n_bits, widest).decode_block();
+}
+
+template <typename Word, typename Stored>
 DEVICE void
 fill_block(const Htj2kBlockLaunch &launch, const Block &block, uint32_t index)
 {
@@ -277,8 +295,7 @@ fill_block(const Htj2kBlockLaunch &launch, const Block &block, uint32_t index)
 		uint8_t status = header.status;
 
 		if (status == HTJ2K_STATUS_OK)
-			status = MagSgnDecoder<Word, Stored>(block, header.magsgn_bits, launch.widest)
-						 .decode_block();
+			status = decode_magsgn<Word, Stored>(block, header.magsgn_bits, launch.widest);
 		if (lane() == 0)
 			global<uint8_t>(launch.statuses)[index] = status;
 		if (status == HTJ2K_STATUS_OK)
@@ -300,7 +317,7 @@ fill_blocks(const Htj2kBlockLaunch &launch)
 		[&](auto stored) { fill_block<Word, decltype(stored)>(launch, block, index); });
 }
 
-KERNEL(magsgn_32, 8)(Htj2kBlockLaunch launch)
+KERNEL(magsgn_32, 10)(Htj2kBlockLaunch launch)
 {
 	fill_blocks<uint32_t>(launch);
 }

@@ -16,7 +16,7 @@ sample_index(uint32_t pixel, uint32_t phase, uint32_t repeat, int32_t first, int
 }
 
 template <typename T>
-DEVICE T
+DEVICE Value<T>
 load_value(const Htj2kPlane &plane, uint32_t x, uint32_t y)
 {
 	return load_input(global<const T>(row_address(plane, y)) + x);
@@ -34,13 +34,13 @@ pack_column(const Htj2kPackJob *own, uint32_t x, uint32_t top, uint32_t bottom)
 	for (uint32_t y = top; y < bottom; y++) {
 		uint32_t row = sample_index(y, job.phase_y, job.repeat_y, job.samples.y0, job.samples.y1);
 		uint64_t address = row_address(job.output, y) + (uint64_t) x * job.pixel_bytes;
-		T value = load_value<T>(colour[0].input, column, row);
+		Value<T> value = load_value<T>(colour[0].input, column, row);
 
 		if (job.format.transformed) {
-			T second = load_value<T>(colour[1].input, column, row);
-			T third = load_value<T>(colour[2].input, column, row);
+			Value<T> second = load_value<T>(colour[1].input, column, row);
+			Value<T> third = load_value<T>(colour[2].input, column, row);
 
-			undo_colour(value, second, third);
+			undo_colour<T>(value, second, third);
 			value = job.channel == 0 ? value : job.channel == 1 ? second : third;
 		}
 
@@ -56,7 +56,7 @@ pack_column(const Htj2kPackJob *own, uint32_t x, uint32_t top, uint32_t bottom)
 
 KERNEL(pack, 8)(Htj2kStripLaunch launch)
 {
-	if (strip_of_warp(launch) >= launch.end_strip)
+	if (warp_in_grid() >= launch.n_strips)
 		return;
 
 	Strip strip(launch);

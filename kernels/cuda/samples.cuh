@@ -6,20 +6,34 @@
 #include "kernels/arithmetic.h"
 #include "kernels/cuda/warp.cuh"
 
+/* What holds a T in a register. */
+template <typename T> using Value = decltype(+T());
+
 /* A value in a type whose sums wrap, as they must when damage makes them overflow. */
 template <typename T>
 DEVICE auto
 wrapping(T value)
 {
-	return (std::make_unsigned_t<decltype(+value)>) value;
+	return (std::make_unsigned_t<T>) value;
+}
+
+/* Wraps to the width of T. */
+template <typename T, typename From>
+DEVICE Value<T>
+as_value(From value)
+{
+	if constexpr (sizeof(T) == 2)
+		return widen((T) value);
+	else
+		return (T) value;
 }
 
 /* The RCT or ICT, in place. */
 template <typename T>
 DEVICE void
-undo_colour(T &first, T &second, T &third)
+undo_colour(Value<T> &first, Value<T> &second, Value<T> &third)
 {
-	T y = first, cb = second, cr = third;
+	Value<T> y = first, cb = second, cr = third;
 
 	if constexpr (std::is_same_v<T, float>) {
 		first = HTJ2K_ICT_RED(y, cb, cr);
@@ -29,9 +43,9 @@ undo_colour(T &first, T &second, T &third)
 	else {
 		auto green = HTJ2K_RCT_GREEN(wrapping(y), cb, cr);
 
-		first = (T) (green + cr);
-		second = (T) green;
-		third = (T) (green + cb);
+		first = as_value<T>(green + cr);
+		second = as_value<T>(green);
+		third = as_value<T>(green + cb);
 	}
 }
 
@@ -42,6 +56,8 @@ to_sample(T value, const Htj2kRange &range, uint32_t shift)
 {
 	if constexpr (std::is_same_v<T, float>)
 		return htj2k_sample_from_float(value, range) << shift;
+	else if constexpr (sizeof(T) == 4)
+		return htj2k_sample_from_int32(value, range) << shift;
 	else
 		return htj2k_sample_from_int(value, range) << shift;
 }

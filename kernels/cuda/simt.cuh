@@ -55,6 +55,18 @@ shuffle_down(T value, int distance)
 	return __shfl_down_sync(ALL_LANES, value, distance);
 }
 
+/* Adds the value of a lower lane, in those lanes that have one so far below. */
+DEVICE uint32_t
+add_from_below(uint32_t value, uint32_t distance)
+{
+	asm volatile("{ .reg .b32 lower; .reg .pred exists;"
+				 "shfl.sync.up.b32 lower|exists, %0, %1, 0, 0xFFFFFFFF;"
+				 "@exists add.u32 %0, %0, lower; }"
+				 : "+r"(value)
+				 : "r"(distance));
+	return value;
+}
+
 /* Tells the compiler that all lanes have the same value, so that no branch on it splits them. */
 DEVICE uint32_t
 uniform(uint32_t value)
@@ -101,6 +113,23 @@ DEVICE T
 load_input(const T *pointer)
 {
 	return __ldg(pointer);
+}
+
+/* Keeps the compiler from narrowing the arithmetic on a value to 16 bits, which is slower. */
+DEVICE int32_t
+widen(int16_t narrow)
+{
+	int32_t value = narrow;
+
+	asm("" : "+r"(value));
+	return value;
+}
+
+/* Each hexadecimal digit of `choices` picks one of the eight bytes of high:low. */
+DEVICE uint32_t
+pick_bytes(uint32_t low, uint32_t high, uint32_t choices)
+{
+	return __byte_perm(low, high, choices);
 }
 
 /* The low word of high:low >> (shift mod 32). */

@@ -3,17 +3,10 @@
 
 #include "kernels/cuda/warp.cuh"
 
-/* The launch's end_strip or more if it has none. */
-DEVICE uint32_t
-strip_of_warp(const Htj2kStripLaunch &launch)
-{
-	return launch.first_strip + warp_in_grid();
-}
-
 struct Strip {
 	uint32_t job = 0, index;
 
-	DEVICE explicit Strip(const Htj2kStripLaunch &launch) : index(strip_of_warp(launch))
+	DEVICE explicit Strip(const Htj2kStripLaunch &launch) : index(warp_in_grid())
 	{
 		const auto *first_strips = global<const uint32_t>(launch.first_strips);
 		uint32_t first = 0;

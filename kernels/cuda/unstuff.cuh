@@ -1,9 +1,9 @@
 /* Removes the stuffing bits from a block's streams, a warp to a stream, so that later kernels can
- * find a bit by its position. MEL is short and is left to the VLC kernel.
+ * find a bit by its position. MEL is expanded alongside.
  */
 #pragma once
 
-#include "kernels/cuda/block.cuh"
+#include "kernels/cuda/mel.cuh"
 
 constexpr uint32_t MAX_SCUP = 4079;
 
@@ -131,14 +131,25 @@ unstuff(const uint8_t *first, uint32_t length, uint32_t *words)
 	return 8 * (uint32_t) stream.counted_length() - removed;
 }
 
+/* Returns whether Scup is valid. */
+DEVICE bool
+find_pcup(const Block &block, uint32_t &pcup)
+{
+	const uint8_t *end = block.input<uint8_t>() + block.cleanup_length;
+	uint32_t scup = 16U * end[-1] + end[-2] % 16U;
+
+	pcup = block.cleanup_length - scup;
+	return scup >= 2 && scup <= block.cleanup_length && scup <= MAX_SCUP;
+}
+
 DEVICE void
 unstuff_cleanup(const Block &block, Stream which)
 {
-	const uint8_t *bytes = block.input<uint8_t>(), *end = bytes + block.cleanup_length;
-	uint32_t scup = 16U * end[-1] + end[-2] % 16U, pcup = block.cleanup_length - scup;
+	const uint8_t *bytes = block.input<uint8_t>();
+	uint32_t length = block.cleanup_length, pcup;
 	Htj2kBlockHeader &header = block.header();
 
-	if (scup < 2 || scup > block.cleanup_length || scup > MAX_SCUP) {
+	if (!find_pcup(block, pcup)) {
 		if (which == VLC && lane() == 0)
 			header.status = HTJ2K_STATUS_SCUP;
 	}
@@ -149,7 +160,8 @@ unstuff_cleanup(const Block &block, Stream which)
 			header.magsgn_bits = n_bits;
 	}
 	else {
-		uint32_t n_bits = unstuff<VLC>(end - 2, scup - 1, block.vlc_stream(pcup));
+		uint32_t n_bits =
+			unstuff<VLC>(bytes + length - 2, length - pcup - 1, block.vlc_stream(pcup));
 
 		if (lane() == 0) {
 			header.vlc_bits = (uint16_t) n_bits;
@@ -173,16 +185,37 @@ unstuff_refinement(const Block &block)
 	}
 }
 
-/* The grid has a row for MagSgn, one for VLC and, if any block is refined, one for the rest. */
-KERNEL(unstuff, 8)(Htj2kBlockLaunch launch)
+/* This row of the grid needs only its first CTAs. */
+DEVICE void
+expand_mel_of_blocks(const Htj2kBlockLaunch &launch)
 {
+	if (cta_column() * HTJ2K_CTA_WARPS * launch.blocks_per_warp >= launch.n_blocks)
+		return;
+
+	const Htj2kMelTable &s_table = share_table(global<Htj2kConstants>(launch.constants)->mel);
+	uint32_t index = block_of_thread(launch), pcup;
+	if (index >= launch.n_blocks)
+		return;
+
+	Block block(launch, index);
+	if (find_pcup(block, pcup))
+		expand_mel(s_table, block, pcup);
+}
+
+KERNEL(unstuff, 12)(Htj2kBlockLaunch launch)
+{
+	if (cta_row() == HTJ2K_ROW_MEL) {
+		expand_mel_of_blocks(launch);
+		return;
+	}
+
 	uint32_t index = warp_in_grid();
 	if (index >= launch.n_blocks)
 		return;
 
 	Block block(launch, index);
-	if (cta_row() < SIGPROP)
-		unstuff_cleanup(block, (Stream) cta_row());
+	if (cta_row() != HTJ2K_ROW_REFINEMENT)
+		unstuff_cleanup(block, cta_row() == HTJ2K_ROW_VLC ? VLC : MAGSGN);
 	else if (block.passes > 1)
 		unstuff_refinement(block);
 }

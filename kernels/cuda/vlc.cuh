@@ -1,134 +1,101 @@
-/* MEL and VLC: the serial part of the cleanup pass, a thread to a block. It leaves a record for
- * each quad. Its time is that of one chain of dependent steps, so a run of quads has no branch.
+/* CxtVLC and U-VLC: the serial part of the cleanup pass, a thread to a block. It leaves a record
+ * for each quad. Its time is that of one chain of dependent steps, so a run of quads has no branch.
  */
 #pragma once
 
+#include "kernels/cuda/bit_reader.cuh"
 #include "kernels/cuda/block.cuh"
 
 /* A suffix from this up is followed by an extension. */
 constexpr uint32_t EXTENDED_SUFFIX = 28;
 
-/* Expands MEL into a queue of symbols ahead of their use. */
-struct MelReader {
-	const uint8_t *bytes;
-	uint32_t index, last; /* The last byte reads as FF, and so do all after it */
-	uint32_t ahead; /* bytes[index] */
-	bool after_ff = false;
-	uint32_t bits = 0, n_bits = 0; /* The next is bit n_bits - 1 */
-	uint32_t state = 0;
-	uint64_t symbols = 0; /* The next is bit 0 */
-	uint32_t n_symbols = 0;
+/* Lends MEL's symbols to a run. A word is loaded at least a run before it is needed. */
+struct MelSymbols {
+	const uint32_t *next_word;
+	uint32_t offset = 0; /* Of the next symbol in `low` */
+	uint32_t low, high;
 
-	DEVICE
-	MelReader(const Block &block, uint32_t pcup)
-		: bytes(block.input<uint8_t>()), index(pcup), last(block.cleanup_length - 1U),
-		  ahead(load_input(bytes + pcup))
+	DEVICE explicit MelSymbols(const Block &block)
+		: next_word(block.mel_symbols() + 2), low(load_input(next_word - 2)),
+		  high(load_input(next_word - 1))
 	{
 	}
 
-	DEVICE void
-	take_byte()
-	{
-		uint32_t byte = ahead | (index == last ? 0xFF : index + 1 == last ? 0x0F : 0);
-		uint32_t count = after_ff ? 7 : 8;
-
-		bits = bits << count | low_bits(byte, count);
-		n_bits += count;
-		after_ff = byte == 0xFF;
-		index = lesser(index + 1, last);
-		ahead = load_input(bytes + index);
-	}
-
-	DEVICE void
-	expand(const Htj2kVlcTables &s_tables, uint32_t wanted)
-	{
-		while (n_symbols < wanted) {
-			if (n_bits < HTJ2K_MEL_BITS)
-				take_byte();
-
-			Htj2kMelStep step =
-				s_tables.mel[state][low_bits(bits >> (n_bits - HTJ2K_MEL_BITS), HTJ2K_MEL_BITS)];
-			symbols |= (uint64_t) step.symbols << n_symbols;
-			n_symbols += step.n_symbols;
-			n_bits -= step.n_bits;
-			state = step.state;
-		}
-	}
-
-	/* Lends the next 16 symbols, under a mark that shows how far they have been shifted. */
+	/* The next 16, under a mark that shows how far they have been shifted. */
 	DEVICE uint32_t
-	lend() const
+	lend()
 	{
-		return low_bits((uint32_t) symbols, 16) | 1U << 16;
+		auto symbols = (uint32_t) (((uint64_t) high << 32 | low) >> offset);
+
+		if (offset >= 32) {
+			offset -= 32;
+			low = high;
+			high = load_input(next_word++);
+		}
+		return low_bits(symbols, 16) | 1U << 16;
 	}
 
 	DEVICE void
 	take_back(uint32_t rest)
 	{
-		uint32_t used = 17 - bit_length(rest);
-
-		symbols >>= used;
-		n_symbols -= used;
+		offset += 17 - bit_length(rest);
 	}
 };
 
 /* `Rare` code also handles the first row and U-VLC extensions. */
 struct VlcDecoder {
-	/* The reader stays this many bits behind, so that bits become a table offset with one mask. */
-	static constexpr uint32_t LAG = 2;
+	static constexpr uint32_t LAG = HTJ2K_VLC_LAG;
 	static constexpr uint32_t SCUP_BITS = 4;
 
 	const Htj2kVlcTables &s_tables;
 	BitReader vlc;
-	MelReader mel;
+	MelSymbols mel;
 	uint32_t symbols = 0; /* On loan from `mel` */
 	uint32_t left = 0; /* The entry of the quad to the left */
-	uint32_t extensions = 0; /* Not 0 once a suffix has called for one */
+	uint32_t all_pairs = 0; /* The OR of their records, where extensions were not looked for */
 
 	DEVICE
-	VlcDecoder(const Htj2kVlcTables &s_all, const Block &block, const Htj2kBlockHeader &header)
-		: s_tables(s_all), vlc(block.vlc_stream(header.pcup), header.vlc_bits, SCUP_BITS - LAG),
-		  mel(block, header.pcup)
+	VlcDecoder(Htj2kVlcShared &s_all, const Block &block, const Htj2kBlockHeader &header)
+		: s_tables(s_all.tables),
+		  vlc(block.vlc_stream(header.pcup), header.vlc_bits, SCUP_BITS - LAG, s_all.vlc),
+		  mel(block)
 	{
-	}
-
-	static DEVICE uint32_t
-	look_up(const uint32_t *s_table, uint32_t byte_offset)
-	{
-		return *reinterpret_cast<const uint32_t *>(
-			reinterpret_cast<const uint8_t *>(s_table) + byte_offset);
 	}
 
 	/* Returns the quad's CxtVLC entry, which is 0 if it has no codeword. */
 	DEVICE uint32_t
-	decode_quad(uint32_t &bits, bool first_row, uint32_t from_above, bool exists)
+	decode_quad(uint32_t &bits, bool first_row, uint32_t surroundings)
 	{
-		uint32_t context =
-			(left & 7 << HTJ2K_VLC_CONTEXT_SHIFT) | (from_above & 5) << HTJ2K_VLC_CONTEXT_SHIFT;
-		uint32_t entry = look_up(s_tables.cxtvlc[!first_row][0], context | (bits & 127 << LAG));
-		bool coded = exists & ((context != 0) | (symbols & 1));
+		constexpr uint32_t table_bytes = sizeof s_tables.cxtvlc[0];
+		uint32_t context = (left | surroundings) & 15 << HTJ2K_VLC_CONTEXT_SHIFT;
+		uint32_t offset = context | (bits & 127 << LAG);
 
-		symbols >>= exists & (context == 0);
-		left = coded ? entry : 0;
+		if (first_row && offset < table_bytes)
+			offset += HTJ2K_VLC_FIRST_ROW * table_bytes;
+
+		uint32_t entry = look_up(s_tables.cxtvlc[0][0], offset);
+		left = context | (symbols & 1) ? entry : 0;
+		symbols = context ? symbols : symbols >> 1;
 		bits = funnel_right(bits, 0, left);
 		return left;
 	}
 
+	/* What the extension adds to u, if the suffix at `shift` has one. */
 	DEVICE uint32_t
-	decode_extension(uint32_t suffix)
+	decode_extension(uint32_t suffixes, uint32_t shift)
 	{
-		if (suffix < EXTENDED_SUFFIX)
+		if (low_bits(suffixes >> shift, 5) < EXTENDED_SUFFIX)
 			return 0;
 
-		uint32_t extension = low_bits(vlc.peek() >> LAG, 4);
+		uint32_t extension = low_bits(vlc.bits >> LAG, 4);
 		vlc.skip(4);
-		return 4 * extension;
+		return 4 * extension << shift;
 	}
 
-	/* Returns both quads' u, each where its record has it, and moves past the pair. */
+	/* Returns the pair's records, and moves past it. */
 	template <bool Rare>
 	DEVICE uint32_t
-	decode_u(uint32_t bits, bool first_row, uint32_t a, uint32_t b)
+	finish_pair(uint32_t bits, bool first_row, uint32_t a, uint32_t b)
 	{
 		uint32_t mode = (a & HTJ2K_VLC_U_OFF) | (b & HTJ2K_VLC_U_OFF) << 1;
 
@@ -137,50 +104,69 @@ struct VlcDecoder {
 			symbols >>= 1;
 		}
 
-		uint32_t entry = look_up(s_tables.uvlc[0], mode | (bits & 63 << LAG));
-		vlc.skip((a + b + entry) % 32);
+		uint32_t offset = mode | (bits & 63 << LAG);
+		uint32_t prefixes = look_up(s_tables.uvlc_prefixes[0], offset);
+		uint32_t masks = look_up(s_tables.uvlc_suffixes[0], offset);
+		vlc.skip(a + b + prefixes);
 
-		uint32_t length_a = entry >> HTJ2K_UVLC_SUFFIX_A_SHIFT & 7;
-		uint32_t both = bits >> LAG >> (entry >> HTJ2K_UVLC_PREFIXES_SHIFT & 7);
-		uint32_t suffix_a = low_bits(both, length_a);
-		uint32_t suffix_b = low_bits(both >> length_a, entry >> HTJ2K_UVLC_SUFFIX_B_SHIFT & 7);
+		uint32_t turned_a = funnel_right(bits, bits, prefixes >> HTJ2K_UVLC_TURN_SHIFT);
+		uint32_t suffixes = pick_bytes(turned_a, funnel_right(bits, bits, masks), 0x7610) & masks;
+		uint32_t u = prefixes + suffixes;
 		if (Rare) {
-			suffix_a += decode_extension(suffix_a);
-			suffix_b += decode_extension(suffix_b);
+			u += decode_extension(suffixes, HTJ2K_UVLC_A_SHIFT);
+			u += decode_extension(suffixes, HTJ2K_UVLC_B_SHIFT);
 		}
-
-		uint32_t suffixes = suffix_a << 8 | suffix_b << 24;
-		if (!Rare)
-			extensions |= (suffixes + (32 - EXTENDED_SUFFIX) * 0x01000100) & 32 * 0x01000100;
-		return (entry & 0xFF00FF00) + suffixes;
+		else
+			all_pairs |= u;
+		return pick_bytes(pick_bytes(a, b, 0x0602), u, 0x7250);
 	}
 
-	/* Bit 0 of `above` is the sample above and to the left of the run. Returns the significance of
-	 * the run's lower samples.
+	/* An extension needs a u above 32. */
+	DEVICE bool
+	may_have_missed_extensions() const
+	{
+		return all_pairs & (32 << HTJ2K_UVLC_A_SHIFT | 32 << HTJ2K_UVLC_B_SHIFT);
+	}
+
+	/* `surroundings` has four bits for each quad, from the top: what the row above adds to its
+	 * context, under a bit that marks padding. Returns the significance of the run's lower samples,
+	 * in the even bits from the top.
 	 */
 	template <bool Rare>
 	DEVICE uint32_t
-	decode_run(bool first_row, uint32_t above, int32_t n_quads, Vector<uint32_t, 4> *records)
+	decode_run(bool first_row, uint32_t surroundings, Vector<uint32_t, 4> *records)
 	{
-		uint32_t from_above = above | above >> 1, lower = 0;
 		Vector<uint32_t, 4> pairs;
+		uint32_t lower = 0;
 
-		mel.expand(s_tables, first_row ? HTJ2K_RUN_QUADS * 3 / 2 : HTJ2K_RUN_QUADS);
 		symbols = mel.lend();
 		UNROLL
-		for (int quad = 0; quad < HTJ2K_RUN_QUADS; quad += 2) {
-			uint32_t bits = vlc.peek();
-			uint32_t a = decode_quad(bits, first_row, from_above >> 2 * quad, quad < n_quads);
-			uint32_t b =
-				decode_quad(bits, first_row, from_above >> 2 * (quad + 1), quad + 1 < n_quads);
+		for (int pair = 0; pair < HTJ2K_RUN_QUADS / 2; pair++) {
+			uint32_t bits = vlc.bits, entries[2];
 
-			pairs.at[quad / 2] = decode_u<Rare>(bits, first_row, a, b) |
-				(a >> HTJ2K_VLC_RECORD_SHIFT & 0xFF) | (b & 0xFF << HTJ2K_VLC_RECORD_SHIFT);
-			lower += ((a >> HTJ2K_VLC_LOWER_SHIFT) + 4 * (b >> HTJ2K_VLC_LOWER_SHIFT)) << 2 * quad;
+			/* A pair takes at most 30 bits, or 38 with extensions. */
+			if (pair == 0 || (Rare && pair == 2))
+				vlc.refill();
+			UNROLL
+			for (int i = 0; i < 2; i++) {
+				uint32_t turn = 28 - 4 * (2 * pair + i) - HTJ2K_VLC_CONTEXT_SHIFT;
+
+				entries[i] =
+					decode_quad(bits, first_row, funnel_right(surroundings, surroundings, turn));
+				lower = funnel_right(entries[i], lower, HTJ2K_VLC_LOWER_SHIFT);
+			}
+			pairs.at[pair] = finish_pair<Rare>(bits, first_row, entries[0], entries[1]);
 		}
 		mel.take_back(symbols);
 		*records = pairs;
 		return lower;
+	}
+
+	/* The even bits of a word fold into 16. */
+	static DEVICE uint32_t
+	unfold(uint32_t folded)
+	{
+		return (folded | folded << 15) & 0x55555555;
 	}
 
 	/* `s_row` has the significance of the row above, a run at a time, and gets this row's. */
@@ -188,15 +174,18 @@ struct VlcDecoder {
 	DEVICE void
 	decode_row(bool first_row, int32_t n_quads, uint16_t *s_row, Vector<uint32_t, 4> *&records)
 	{
-		uint32_t before = 0, here = *s_row;
+		uint32_t before = 0, here = unfold(*s_row);
 
 		left = 0;
 		NO_UNROLL
 		for (; n_quads > 0; n_quads -= HTJ2K_RUN_QUADS, s_row += HTJ2K_CTA_THREADS) {
-			uint32_t after = s_row[HTJ2K_CTA_THREADS];
-			uint32_t above = before >> 15 | here << 1 | after << 17;
+			uint32_t after = unfold(s_row[HTJ2K_CTA_THREADS]);
+			uint32_t padding = n_quads < HTJ2K_RUN_QUADS ? 0x88888888 >> 4 * n_quads : 0;
+			uint32_t outer = (funnel_right(here, before, 2) & 0x44444444) |
+				(funnel_right(after, here, 30) & 0x11111111);
+			uint32_t lower = decode_run<Rare>(first_row, here | outer | padding, records++);
 
-			*s_row = (uint16_t) decode_run<Rare>(first_row, above, n_quads, records++);
+			*s_row = (uint16_t) (lower | lower >> 15);
 			before = here;
 			here = after;
 		}
@@ -206,7 +195,7 @@ struct VlcDecoder {
 	decode_block(const Block &block, bool with_extensions)
 	{
 		auto *s_row =
-			reinterpret_cast<uint16_t *>(shared_memory() + sizeof s_tables) + thread_index();
+			reinterpret_cast<uint16_t *>(shared_memory() + sizeof(Htj2kVlcShared)) + thread_index();
 		auto *records = block.records<Vector<uint32_t, 4>>();
 		auto n_quads = (int32_t) htj2k_count_units(block.width, 2);
 
@@ -222,7 +211,8 @@ struct VlcDecoder {
 
 KERNEL(vlc, 4)(Htj2kBlockLaunch launch)
 {
-	const Htj2kVlcTables &s_tables = share_table(global<Htj2kConstants>(launch.constants)->vlc);
+	share_table(global<Htj2kConstants>(launch.constants)->vlc);
+
 	uint32_t index = block_of_thread(launch);
 	if (index >= launch.n_blocks)
 		return;
@@ -234,10 +224,10 @@ KERNEL(vlc, 4)(Htj2kBlockLaunch launch)
 
 	/* Only samples of over 32 bits, and damage, have extensions. They cost a second attempt. */
 	for (bool with_extensions = false;; with_extensions = true) {
-		VlcDecoder decoder(s_tables, block, header);
+		VlcDecoder decoder(*reinterpret_cast<Htj2kVlcShared *>(shared_memory()), block, header);
 
 		decoder.decode_block(block, with_extensions);
-		if (decoder.extensions)
+		if (decoder.may_have_missed_extensions())
 			continue;
 		if (decoder.vlc.position + VlcDecoder::LAG > header.vlc_bits)
 			block.header().status = HTJ2K_STATUS_VLC_OVERRUN;

@@ -54,12 +54,8 @@ DEVICE uint32_t
 prefix_sum(uint32_t value)
 {
 	UNROLL
-	for (uint32_t distance = 1; distance < HTJ2K_LANES; distance *= 2) {
-		uint32_t lower = shuffle_up(value, (int) distance);
-
-		if (lane() >= distance)
-			value += lower;
-	}
+	for (uint32_t distance = 1; distance < HTJ2K_LANES; distance *= 2)
+		value = add_from_below(value, distance);
 	return value;
 }
 
@@ -78,6 +74,14 @@ share_table(const Table &table)
 			s_to[first + thread_index()] = from[first + thread_index()];
 	sync_cta();
 	return *reinterpret_cast<const Table *>(s_to);
+}
+
+/* By an offset in bytes, which saves a step in a chain of look-ups. */
+template <typename Entry>
+DEVICE uint32_t
+look_up(const Entry *s_table, uint32_t offset)
+{
+	return *reinterpret_cast<const Entry *>(reinterpret_cast<const uint8_t *>(s_table) + offset);
 }
 
 DEVICE uint64_t

@@ -23,13 +23,23 @@ band_index(int32_t at, int32_t first, int32_t end)
 
 /* A lane's part of a strip. Only with `Thin` may the support be one sample across or down. */
 template <typename T, int Components, bool Thin> struct Synthesis {
+
+	/* A pair of rows of each component, interleaved. */
 	using Rows = Row<T>[2][Components];
+
+	/* A pair of rows of one component as loaded, with the high-pass bands stored as HighPass. */
+	template <typename HighPass> struct LoadedRows {
+		Value<T> low[HTJ2K_LANE_COLUMNS / 2];
+		Value<HighPass> high[3][HTJ2K_LANE_COLUMNS / 2];
+	};
 
 	const Htj2kLevelJob *jobs;
 	Htj2kBox support, area;
-	bool half_steps;
-	int32_t x, top, bottom;
-	uint32_t columns[HTJ2K_LANE_COLUMNS];
+	bool one_column, one_row;
+	int32_t x, top, bottom, delay;
+
+	/* Indices in the bands: of this lane's columns, and of the pair of rows numbered as it is. */
+	uint32_t columns[HTJ2K_LANE_COLUMNS], even_row, odd_row;
 
 	DEVICE explicit Synthesis(const Htj2kStripLaunch &launch)
 	{
@@ -38,7 +48,10 @@ template <typename T, int Components, bool Thin> struct Synthesis {
 		jobs = global<const Htj2kLevelJob>(launch.jobs) + (size_t) strip.job * Components;
 		support = jobs->support;
 		area = jobs->area;
-		half_steps = jobs->half_steps;
+
+		one_column = Thin && support.x1 - support.x0 == 1;
+		one_row = Thin && support.y1 - support.y0 == 1;
+		delay = one_row ? 0 : 2 * ColumnLifter<T>::DELAY;
 
 		int32_t left = area.x0 & ~1;
 		uint32_t across = htj2k_count_units(area.x1 - left, HTJ2K_LEVEL_STRIP_COLUMNS);
@@ -50,80 +63,99 @@ template <typename T, int Components, bool Thin> struct Synthesis {
 		UNROLL
 		for (int i = 0; i < HTJ2K_LANE_COLUMNS; i++)
 			columns[i] = band_index(x + i, support.x0, support.x1);
+		even_row = band_index(top - delay + 2 * (int32_t) lane(), support.y0, support.y1);
+		odd_row = band_index(top - delay + 2 * (int32_t) lane() + 1, support.y0, support.y1);
 	}
 
 	template <typename Stored>
 	DEVICE void
-	load_band(Row<T> &row, const Htj2kPlane &band, uint32_t band_y, int parity) const
+	load_band(Value<Stored> *values, Htj2kPlane band, uint32_t band_y, int parity) const
 	{
-		const auto *from = global<const Stored>(row_address(band, band_y));
+		const auto *row = global<const Stored>(row_address(band, band_y));
 
 		UNROLL
-		for (int i = parity; i < HTJ2K_LANE_COLUMNS; i += 2) {
-			Stored value = Thin && !band.stride ? 0 : load_input(from + columns[i]);
-
-			if constexpr (std::is_same_v<Stored, T>)
-				row.at[i] = value;
-			else
-				row.at[i] = HTJ2K_DEQUANTISE((float) (int32_t) value, band.step);
-		}
+		for (int i = parity; i < HTJ2K_LANE_COLUMNS; i += 2)
+			values[i / 2] =
+				as_value<Stored>(Thin && !band.stride ? 0 : load_input(row + columns[i]));
 	}
 
-	/* The pair of rows from `y`, interleaved. */
 	template <typename HighPass>
 	DEVICE void
-	load(Rows &rows, int32_t y) const
+	load(LoadedRows<HighPass> &rows, const Htj2kLevelJob &job, uint32_t even, uint32_t odd) const
 	{
-		uint32_t even = band_index(y, support.y0, support.y1);
-		uint32_t odd = band_index(y + 1, support.y0, support.y1);
+		load_band<T>(rows.low, job.bands[HTJ2K_LL], even, 0);
+		UNROLL
+		for (int band = HTJ2K_HL; band <= HTJ2K_HH; band++)
+			load_band<HighPass>(
+				rows.high[band - 1], job.bands[band], band / 2 ? odd : even, band % 2);
+	}
+
+	template <typename HighPass>
+	static DEVICE Row<T>
+	interleave(const LoadedRows<HighPass> &rows, const Htj2kLevelJob &job, int parity)
+	{
+		Row<T> row;
 
 		UNROLL
-		for (int c = 0; c < Components; c++) {
-			load_band<T>(rows[0][c], jobs[c].bands[HTJ2K_LL], even, 0);
-			load_band<HighPass>(rows[0][c], jobs[c].bands[HTJ2K_HL], even, 1);
-			load_band<HighPass>(rows[1][c], jobs[c].bands[HTJ2K_LH], odd, 0);
-			load_band<HighPass>(rows[1][c], jobs[c].bands[HTJ2K_HH], odd, 1);
-		}
-	}
+		for (int i = 0; i < HTJ2K_LANE_COLUMNS; i++) {
+			int band = 2 * parity + i % 2;
 
-	DEVICE void
-	filter_row(Row<T> &row) const
-	{
-		if (Thin && support.x1 - support.x0 == 1)
-			row.at[1] = lone_odd(row.at[1]);
-		else
-			lift_row(row);
-	}
-
-	/* Gives `write` each finished row of the components that has a column in this lane. */
-	template <typename Write>
-	DEVICE void
-	run(Write write) const
-	{
-		bool one_row = Thin && support.y1 - support.y0 == 1;
-		bool writes = lane() > 0 && lane() < HTJ2K_LANES - 1 && x < area.x1;
-		int32_t delay = one_row ? 0 : 2 * ColumnLifter<T>::DELAY;
-		ColumnLifter<T> lifters[Components];
-
-		NO_UNROLL
-		for (int32_t y = top - 2 * delay; y < bottom; y += 2) {
-			Rows rows;
-
-			if (std::is_same_v<T, float> && half_steps)
-				load<std::conditional_t<std::is_same_v<T, float>, int16_t, T>>(rows, y + delay);
+			if (band == HTJ2K_LL)
+				row.at[i] = rows.low[i / 2];
+			else if constexpr (std::is_same_v<HighPass, T>)
+				row.at[i] = rows.high[band - 1][i / 2];
 			else
-				load<T>(rows, y + delay);
+				row.at[i] =
+					HTJ2K_DEQUANTISE((float) rows.high[band - 1][i / 2], job.bands[band].step);
+		}
+		return row;
+	}
+
+	DEVICE void
+	filter(Row<T> &even, Row<T> &odd, ColumnLifter<T> &lifter) const
+	{
+		if (one_column) {
+			even.at[1] = lone_odd(even.at[1]);
+			odd.at[1] = lone_odd(odd.at[1]);
+		}
+		else {
+			lift_row<T>(even);
+			lift_row<T>(odd);
+		}
+		if (one_row) {
+			UNROLL
+			for (Value<T> &sample : odd.at)
+				sample = lone_odd(sample);
+		}
+		else
+			lifter.advance(even, odd);
+	}
+
+	/* Rows are loaded a turn ahead, so that the arithmetic hides the wait. */
+	template <typename HighPass, typename Write>
+	DEVICE void
+	run_on(Write write) const
+	{
+		bool writes = lane() > 0 && lane() < HTJ2K_LANES - 1 && x < area.x1;
+		ColumnLifter<T> lifters[Components];
+		LoadedRows<HighPass> ahead[Components];
+		uint32_t even = shuffle(even_row, 0), odd = shuffle(odd_row, 0);
+
+		UNROLL
+		for (int c = 0; c < Components; c++)
+			load(ahead[c], jobs[c], even, odd);
+		NO_UNROLL
+		for (int32_t y = top - 2 * delay, pair = 1; y < bottom; y += 2, pair++) {
+			Rows rows = {};
+
+			even = shuffle(even_row, pair % HTJ2K_LANES);
+			odd = shuffle(odd_row, pair % HTJ2K_LANES);
 			UNROLL
 			for (int c = 0; c < Components; c++) {
-				filter_row(rows[0][c]);
-				filter_row(rows[1][c]);
-				if (!one_row)
-					lifters[c].advance(rows[0][c], rows[1][c]);
-				else {
-					UNROLL
-					for (T &sample : rows[1][c].at)
-						sample = lone_odd(sample);
-				}
+				rows[0][c] = interleave(ahead[c], jobs[c], 0);
+				rows[1][c] = interleave(ahead[c], jobs[c], 1);
+				load(ahead[c], jobs[c], even, odd);
+				filter(rows[0][c], rows[1][c], lifters[c]);
 			}
 			UNROLL
 			for (int i = 0; i < 2; i++)
@@ -131,19 +163,33 @@ template <typename T, int Components, bool Thin> struct Synthesis {
 					write(rows[i], (uint32_t) (y + i));
 		}
 	}
+
+	/* Gives `write` each finished row of the components that has a column in this lane. */
+	template <typename Write>
+	DEVICE void
+	run(Write write) const
+	{
+		if constexpr (std::is_same_v<T, float>)
+			if (jobs->half_steps)
+				return run_on<int16_t>(write);
+		run_on<T>(write);
+	}
 };
 
 template <typename T>
 DEVICE void
 synthesise_level(const Htj2kStripLaunch &launch)
 {
-	if (strip_of_warp(launch) >= launch.end_strip)
+	if (warp_in_grid() >= launch.n_strips)
 		return;
 
 	Synthesis<T, 1, true> synthesis(launch);
 	Htj2kPlane output = synthesis.jobs->output;
 	synthesis.run([&](const Row<T>(&rows)[1], uint32_t y) {
-		*global<Row<T>>(row_address(output, y) + synthesis.x * sizeof(T)) = rows[0];
+		const Value<T> *at = rows[0].at;
+
+		*global<Vector<T, HTJ2K_LANE_COLUMNS>>(row_address(output, y) +
+			synthesis.x * sizeof(T)) = { { (T) at[0], (T) at[1], (T) at[2], (T) at[3] } };
 	});
 }
 
@@ -151,32 +197,28 @@ template <typename T, int Components>
 DEVICE void
 synthesise_pixels(const Htj2kStripLaunch &launch)
 {
-	if (strip_of_warp(launch) >= launch.end_strip)
+	if (warp_in_grid() >= launch.n_strips)
 		return;
 
 	Synthesis<T, Components, false> synthesis(launch);
 	Htj2kSampleFormat format = synthesis.jobs->format;
 	Htj2kPlane output = synthesis.jobs->output;
 	int32_t first = synthesis.area.x0 - synthesis.x, end = synthesis.area.x1 - synthesis.x;
-	Htj2kRange ranges[Components];
+	Htj2kRange range = htj2k_range(format.depth, format.is_signed);
 
 	output.origin += (uint64_t) synthesis.x * Components * format.sample_bytes;
-	UNROLL
-	for (int c = 0; c < Components; c++)
-		ranges[c] = htj2k_range(synthesis.jobs[c].format.depth, synthesis.jobs[c].format.is_signed);
-
 	synthesis.run([&](Row<T>(&rows)[Components], uint32_t y) {
 		uint32_t samples[HTJ2K_LANE_COLUMNS * Components];
 
+		if constexpr (Components >= 3)
+			if (format.transformed) {
+				UNROLL
+				for (int i = 0; i < HTJ2K_LANE_COLUMNS; i++)
+					undo_colour<T>(rows[0].at[i], rows[1].at[i], rows[2].at[i]);
+			}
 		UNROLL
-		for (int i = 0; i < HTJ2K_LANE_COLUMNS; i++) {
-			if constexpr (Components >= 3)
-				if (format.transformed)
-					undo_colour(rows[0].at[i], rows[1].at[i], rows[2].at[i]);
-			UNROLL
-			for (int c = 0; c < Components; c++)
-				samples[i * Components + c] = to_sample(rows[c].at[i], ranges[c], format.shift);
-		}
+		for (int i = 0; i < HTJ2K_LANE_COLUMNS * Components; i++)
+			samples[i] = to_sample(rows[i % Components].at[i / Components], range, format.shift);
 		if (format.sample_bytes == 1)
 			store_pixels<uint8_t, Components>(row_address(output, y), samples, first, end);
 		else
@@ -199,13 +241,13 @@ synthesise_pixels(const Htj2kStripLaunch &launch)
 LEVEL_KERNEL(int16, int16_t, 8)
 LEVEL_KERNEL(int32, int32_t, 8)
 LEVEL_KERNEL(int64, int64_t, 4)
-LEVEL_KERNEL(float, float, 8)
+LEVEL_KERNEL(float, float, 6)
 PIXELS_KERNEL(int16, int16_t, 1, 8)
 PIXELS_KERNEL(int16, int16_t, 3, 4)
-PIXELS_KERNEL(int16, int16_t, 4, 4)
+PIXELS_KERNEL(int16, int16_t, 4, 3)
 PIXELS_KERNEL(int32, int32_t, 1, 8)
 PIXELS_KERNEL(int32, int32_t, 3, 4)
-PIXELS_KERNEL(int32, int32_t, 4, 4)
-PIXELS_KERNEL(float, float, 1, 7)
-PIXELS_KERNEL(float, float, 3, 4)
-PIXELS_KERNEL(float, float, 4, 3)
+PIXELS_KERNEL(int32, int32_t, 4, 3)
+PIXELS_KERNEL(float, float, 1, 6)
+PIXELS_KERNEL(float, float, 3, 3)
+PIXELS_KERNEL(float, float, 4, 2)

@@ -65,6 +65,14 @@ shuffle_down(T value, int distance)
 }
 
 inline uint32_t
+add_from_below(uint32_t value, uint32_t distance)
+{
+	uint32_t lower = shuffle_up(value, (int) distance);
+
+	return thread_index() % HTJ2K_LANES >= distance ? value + lower : value;
+}
+
+inline uint32_t
 uniform(uint32_t value)
 {
 	if (shuffle(value, 0) != value)
@@ -110,6 +118,23 @@ T
 load_input(const T *pointer)
 {
 	return *pointer;
+}
+
+inline int32_t
+widen(int16_t narrow)
+{
+	return narrow;
+}
+
+inline uint32_t
+pick_bytes(uint32_t low, uint32_t high, uint32_t choices)
+{
+	uint64_t all = (uint64_t) high << 32 | low;
+	uint32_t picked = 0;
+
+	for (int i = 0; i < 4; i++)
+		picked |= (uint32_t) (all >> 8 * (choices >> 4 * i & 7) & 0xFF) << 8 * i;
+	return picked;
 }
 
 inline uint32_t
