@@ -4,7 +4,7 @@ sample_dep = declare_dependency(
 )
 edited_file = static_library('edited_file', 'file.c', dependencies: [harness_dep, sample_dep])
 
-foreach name : ['classic', 'damage', 'oddities', 'refusals', 'reports']
+foreach name : ['classic', 'damage', 'oddities', 'reading', 'refusals', 'reports']
   test(name,
     executable('test_' + name, 'test_' + name + '.c',
       link_with: edited_file, dependencies: [harness_dep, sample_dep]),

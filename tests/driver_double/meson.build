@@ -13,6 +13,7 @@ double_tests = {
   'devices': ['test_devices.c', false],
   'faults': ['test_faults.c', true],
   'groups': ['test_groups.c', false],
+  'auto': ['../gpu/test_auto.c', true],
   'callers': ['../gpu/test_callers.c', false],
   'runtime': ['../gpu/test_runtime.c', false],
   'soak': ['../gpu/test_soak.c', true],

@@ -1,31 +1,28 @@
-/* Windows and sweeps through libvips: the right pixels, for no more decoding than they need. The
- * engine is the CPU unless HTJ2K_TEST_ENGINE names another.
- */
+/* Windows and sweeps through libvips: the right pixels, for no more decoding than they need. */
 #include <stdio.h>
 #include <string.h>
 
 #include "tests/support/module.h"
 
-static const char *
-engine(void)
-{
-	const char *name = g_getenv("HTJ2K_TEST_ENGINE");
-
-	return name ? name : "cpu";
-}
+#ifdef ON_DEVICE
+#include "tests/gpu/trial.h"
+#define ENGINE "cuda"
+#define MOST_DECODES_DOWNWARDS 1.3
+#else
+#define ENGINE "cpu"
+#define MOST_DECODES_DOWNWARDS 1.05
+#endif
 
 static void
 start_engine(void)
 {
-	g_setenv("VIPS_HTJ2K_ENGINE", engine(), TRUE);
+	g_setenv("VIPS_HTJ2K_ENGINE", ENGINE, TRUE);
 }
 
 static uint64_t
 blocks_decoded(void)
 {
-	g_autofree char *name = g_strconcat(engine(), "_blocks", NULL);
-
-	return module_counter(name);
+	return module_counter(ENGINE "_blocks");
 }
 
 static void
@@ -138,9 +135,25 @@ START_TEST(a_sweep_decodes_each_block_about_once)
 	assert_vips_ok(module_drain(swept));
 
 	double decodes = (double) blocks_decoded() / SCAN_BLOCKS;
-	printf("%s, %s: %.3f decodes a block\n", engine(), names[_i], decodes);
+	printf("%s, %s: %.3f decodes a block\n", ENGINE, names[_i], decodes);
 	ck_assert_double_ge(decodes, 1);
-	ck_assert_double_le(decodes, _i > 0 ? 2 : strcmp(engine(), "cpu") == 0 ? 1.05 : 1.3);
+	ck_assert_double_le(decodes, _i > 0 ? 2 : MOST_DECODES_DOWNWARDS);
+}
+END_TEST
+
+START_TEST(a_pyramid_decodes_each_block_about_once)
+{
+	g_autoptr(VipsImage) scan = open_scan();
+	const char *path = module_write_file(_i ? "pyramid.zip" : "pyramid.tif", "", 0);
+
+	assert_vips_ok(_i ? vips_dzsave(scan, path, NULL)
+					  : vips_tiffsave(scan, path, "pyramid", TRUE, "tile", TRUE, "compression",
+							VIPS_FOREIGN_TIFF_COMPRESSION_JPEG, "Q", 10, NULL));
+
+	double decodes = (double) blocks_decoded() / SCAN_BLOCKS;
+	printf("%s, %s: %.3f decodes a block\n", ENGINE, _i ? "dzsave" : "tiffsave", decodes);
+	ck_assert_double_ge(decodes, 1);
+	ck_assert_double_le(decodes, 2);
 }
 END_TEST
 
@@ -202,9 +215,13 @@ test_suite(void)
 	Suite *suite = suite_create("access");
 	TCase *tests = module_test_case(suite, "access");
 
+#ifdef ON_DEVICE
+	skip_without_device();
+#endif
 	tcase_add_checked_fixture(tests, start_engine, NULL);
 	tcase_add_loop_test(tests, any_walk_sees_the_same_pixels, 0, 4);
 	tcase_add_loop_test(tests, a_sweep_decodes_each_block_about_once, 0, 5);
+	tcase_add_loop_test(tests, a_pyramid_decodes_each_block_about_once, 0, 2);
 	tcase_add_test(tests, a_window_costs_what_it_covers);
 	tcase_add_test(tests, a_kill_stops_the_decoding);
 	tcase_add_test(tests, damage_beyond_the_request_does_no_harm);

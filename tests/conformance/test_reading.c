@@ -1,0 +1,102 @@
+/* How much of the input a header or a window reads, and from how far in. */
+#include <string.h>
+
+#include "loader/engine.h"
+#include "tests/encoder/encoder.h"
+#include "tests/support/harness.h"
+
+/* A stream that lies `offset` bytes into a file, and a tally of the reads made of it. */
+typedef struct {
+	Htj2kInput input;
+	const Encoded *encoded;
+	uint64_t offset;
+	size_t n_reads, n_bytes;
+} Tally;
+
+static gboolean
+tally_read(Htj2kInput *input, uint64_t offset, void *to, size_t length, GError **error)
+{
+	Tally *tally = (Tally *) input;
+
+	ck_assert_uint_ge(offset, tally->offset);
+	memcpy(to, tally->encoded->data + (offset - tally->offset), length);
+	tally->n_reads++;
+	tally->n_bytes += length;
+	return TRUE;
+}
+
+/* Decodes the bottom right corner, checks it, and returns what that read. */
+static Tally
+read_corner(const EncoderOptions *options, uint64_t offset)
+{
+	enum {
+		SIDE = 40
+	};
+	g_autoptr(Encoded) encoded = encoder_encode(options);
+	Tally tally = { { offset + encoded->length, NULL, tally_read }, encoded, offset, 0, 0 };
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Htj2kCodestream) codestream =
+		htj2k_codestream_open(&tally.input, offset, tally.input.length, &error);
+
+	assert_no_error(error);
+	ck_assert_uint_lt(tally.n_bytes, 4096);
+
+	Htj2kRequest request = { .codestream = codestream,
+		.view = { .packing = { 1, 0 } },
+		.area = { options->width - SIDE, options->height - SIDE, options->width, options->height },
+		.threads = 1 };
+	g_auto(Htj2kPixels) pixels = { 0 };
+	htj2k_cpu_decode(&request, &pixels, &error);
+	assert_no_error(error);
+	for (int i = 0; i < SIDE * SIDE; i++)
+		ck_assert_int_eq(pixels.data[i],
+			encoder_sample(options, 0, request.area.x0 + i % SIDE, request.area.y0 + i / SIDE));
+	ck_assert_uint_lt(tally.n_bytes, encoded->length / 10);
+	return tally;
+}
+
+/* 256 tiles, or as many precincts at the last resolution. */
+static EncoderOptions
+many_parts(bool tiled)
+{
+	return (EncoderOptions){ .width = 2048,
+		.height = 2048,
+		.tile_width = tiled ? 128 : 0,
+		.tile_height = tiled ? 128 : 0,
+		.style = { .levels = 3, .precinct_width_log2 = 7, .precinct_height_log2 = 7 },
+		.picture = ENCODER_PICTURE_NOISE };
+}
+
+START_TEST(tlm_and_plt_spare_the_walk)
+{
+	EncoderOptions options = many_parts(_i);
+	Tally walked = read_corner(&options, 0);
+
+	options.layout.tlm = _i;
+	options.layout.plt = !_i;
+
+	Tally pointed = read_corner(&options, 0);
+	ck_assert_uint_gt(walked.n_reads, 256);
+	ck_assert_uint_lt(pointed.n_reads, 48);
+}
+END_TEST
+
+START_TEST(offsets_may_pass_4_gib)
+{
+	EncoderOptions options = many_parts(_i & 1);
+
+	options.layout.tlm = options.layout.plt = _i & 2;
+	read_corner(&options, ((uint64_t) 1 << 32) - 100000);
+}
+END_TEST
+
+Suite *
+test_suite(void)
+{
+	Suite *suite = suite_create("reading");
+	TCase *tests = test_case(suite, "reading");
+
+	tcase_add_loop_test(tests, tlm_and_plt_spare_the_walk, 0, 2);
+	tcase_add_loop_test(tests, offsets_may_pass_4_gib, 0, 4);
+	return suite;
+}
