@@ -10,7 +10,7 @@ static uint32_t
 make_entry(const Htj2kCodeword *code)
 {
 	uint32_t rho = code->rho;
-	uint32_t next = code->table == 0 ? ((rho & 3) != 0) | (rho >> 2) << 1 : (rho >> 2 != 0) << 1;
+	uint32_t next = code->table == 0 ? ((rho & 3) != 0) | (rho >> 2) << 1 : (rho >> 2 ? 2 : 0);
 	uint32_t below = (rho >> 1 & 1) | (rho >> 3) << 2;
 
 	return (rho & ~code->e_k) | code->e_1 | code->e_k << HTJ2K_CODEWORD_E_K |
