@@ -1,6 +1,6 @@
 """Serves thumbnails and regions of the images in a folder, as JPEG.
 
-    IMAGE_DIR=images gunicorn --threads 8 server:app
+    IMAGE_DIR=/srv/images gunicorn --threads 8 server:app
     GET /thumbnail/NAME?size=400
     GET /region/NAME?x=0&y=0&width=512&height=512&page=0
 
