@@ -1,9 +1,6 @@
 /* The operations that differ between instruction levels, in a form that any processor runs. */
 #pragma once
 
-/* How far window_words reaches. */
-#define WINDOW_BITS 1024
-
 /* One bit for each lane. */
 HTJ2K_INLINE unsigned
 lane_bits(Mask mask)
@@ -19,26 +16,6 @@ HTJ2K_INLINE U16
 negate_odd16(U16 test, U16 value)
 {
 	return (value ^ -(test & 1)) + (test & 1);
-}
-
-/* As signed numbers. */
-HTJ2K_INLINE U32
-max32(U32 a, U32 b)
-{
-	return choose(less(a, b), b, a);
-}
-
-HTJ2K_INLINE U32
-min32(U32 a, U32 b)
-{
-	return choose(less(a, b), a, b);
-}
-
-/* As unsigned numbers. */
-HTJ2K_INLINE U16
-max16(U16 a, U16 b)
-{
-	return a + keep16((Mask16) (b > a), b - a);
 }
 
 /* Not-a-number becomes `low`. */
@@ -69,12 +46,6 @@ funnel(U32 low, U32 high, U32 count)
 	return shift_right(low, count) | shift_left(high << 1, ~count);
 }
 
-HTJ2K_INLINE U32
-sum_halves(U16 value)
-{
-	return ((U32) value & 0xffff) + ((U32) value >> 16);
-}
-
 HTJ2K_INLINE I32
 widen(HalfI16 value)
 {
@@ -94,39 +65,19 @@ narrow(I32 value)
 	return __builtin_convertvector(value, HalfI16);
 }
 
-/* Within each 16 bytes. */
-HTJ2K_INLINE U8
-shuffle_bytes(U8 bytes, U8 index)
-{
-	U8 result;
-
-	UNROLL
-	for (int i = 0; i < VECTOR_BYTES; i++)
-		result[i] = bytes[index[i] & 15];
-	return result;
-}
-
-/* Looks up both halves of each lane. Entry 0 must be 0. */
+/* Brings together pixels of `size` bytes that begin every `pitch` bytes, 4 or 8, with zeros
+ * between. */
 HTJ2K_INLINE U32
-lookup_bytes(ByteTable table, U32 index)
+close_gaps(U32 pixels, int size, int pitch)
 {
-	U32 result;
+	U64 halves = (U64) pixels;
+	int bits = 8 * size * 8 / pitch; /* In use, of each half */
 
-	UNROLL
-	for (int i = 0; i < LANES; i++)
-		result[i] = table[index[i] & 15] | table[index[i] >> 16 & 15] << 16;
-	return result;
-}
-
-HTJ2K_INLINE U32
-permute(U32 value, U32 index)
-{
-	U32 result;
-
-	UNROLL
-	for (int i = 0; i < LANES; i++)
-		result[i] = value[index[i] % LANES];
-	return result;
+	if (size == pitch)
+		return pixels;
+	if (pitch == 4)
+		halves = (halves & 0xffffffff) | halves >> 32 << 8 * size;
+	return (U32) (U64){ halves[0] | halves[1] << bits, halves[1] >> (64 - bits) };
 }
 
 /* One bit for each byte. */
@@ -169,6 +120,81 @@ gather_bytes(const uint8_t *bytes, U32 offset)
 	return result;
 }
 
+/* Each lane becomes the sum of itself and those before it. */
+HTJ2K_INLINE U32
+running_sum(U32 value)
+{
+	value += (U32){ 0, value[0], value[1], value[2] };
+	return value + (U32){ 0, 0, value[0], value[1] };
+}
+
+/* Moves the low bits, in order, to the set bits of `places`. */
+HTJ2K_INLINE uint64_t
+deposit_bits(uint64_t bits, uint64_t places)
+{
+	uint64_t result = 0;
+
+	for (; places; places &= places - 1, bits >>= 1)
+		result |= places & -places & -(bits & 1);
+	return result;
+}
+
+#ifdef __aarch64__
+#include "kernels/cpu/vector_neon.h"
+#else
+
+/* How far window_words reaches. */
+#define WINDOW_BITS 1024
+
+/* As signed numbers. */
+HTJ2K_INLINE U32
+max32(U32 a, U32 b)
+{
+	return choose(less(a, b), b, a);
+}
+
+HTJ2K_INLINE U32
+min32(U32 a, U32 b)
+{
+	return choose(less(a, b), a, b);
+}
+
+/* As unsigned numbers. */
+HTJ2K_INLINE U16
+max16(U16 a, U16 b)
+{
+	return a + keep16((Mask16) (b > a), b - a);
+}
+
+HTJ2K_INLINE U32
+sum_halves(U16 value)
+{
+	return ((U32) value & 0xffff) + ((U32) value >> 16);
+}
+
+/* Looks up both halves of each lane. Entry 0 must be 0. */
+HTJ2K_INLINE U32
+lookup_bytes(ByteTable table, U32 index)
+{
+	U32 result;
+
+	UNROLL
+	for (int i = 0; i < LANES; i++)
+		result[i] = table[index[i] & 15] | table[index[i] >> 16 & 15] << 16;
+	return result;
+}
+
+HTJ2K_INLINE U32
+permute(U32 value, U32 index)
+{
+	U32 result;
+
+	UNROLL
+	for (int i = 0; i < LANES; i++)
+		result[i] = value[index[i] % LANES];
+	return result;
+}
+
 HTJ2K_INLINE U32
 window_words(const uint8_t *window, U32 index)
 {
@@ -194,21 +220,4 @@ power_of_two16(U16 exponent)
 	return keep16((Mask16) (exponent != 16), (U16) (low | high << 16));
 }
 
-/* Each lane becomes the sum of itself and those before it. */
-HTJ2K_INLINE U32
-running_sum(U32 value)
-{
-	value += (U32){ 0, value[0], value[1], value[2] };
-	return value + (U32){ 0, 0, value[0], value[1] };
-}
-
-/* Moves the low bits, in order, to the set bits of `places`. */
-HTJ2K_INLINE uint64_t
-deposit_bits(uint64_t bits, uint64_t places)
-{
-	uint64_t result = 0;
-
-	for (; places; places &= places - 1, bits >>= 1)
-		result |= places & -places & -(bits & 1);
-	return result;
-}
+#endif

@@ -243,21 +243,6 @@ to_range(Samples samples, Htj2kRange range)
 #endif
 }
 
-/* Closes the gaps between pixels of `size` bytes that begin every `pitch` bytes. */
-HTJ2K_INLINE U32
-close_gaps(U32 pixels, int size, int pitch)
-{
-	int words = 16 / pitch * size / 4; /* In use, of each four */
-
-	if (size == pitch)
-		return pixels;
-
-#define BYTE_SOURCE(i, n) (uint8_t)(((i) % 16 / size * pitch + (i) % 16 % size) % 16)
-#define WORD_SOURCE(i, n) (uint32_t)(((i) / words * 4 + (i) % words) % (n))
-	return permute((U32) shuffle_bytes((U8) pixels, (U8){ EACH_LANE(VECTOR_BYTES, BYTE_SOURCE) }),
-		(U32){ EACH_LANE(LANES, WORD_SOURCE) });
-}
-
 /* A store's bytes beyond its pixels are overwritten by the next. */
 HTJ2K_INLINE void
 pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
@@ -292,8 +277,8 @@ pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 		for (int c = 0; c < n_components; c++) {
 			int place = 8 * (c * sample_bytes % 4);
 
-			words[c * sample_bytes / 4] |= shift_left(to_range(samples[c], format.ranges[c]),
-											   splat(format.packing.shift + place)) &
+			words[c * sample_bytes / 4] |=
+				(to_range(samples[c], format.ranges[c]) << (format.packing.shift + place)) &
 				sample_mask << place;
 		}
 

@@ -66,3 +66,19 @@ deposit_bits(uint64_t bits, uint64_t places)
 {
 	return _pdep_u64(bits, places);
 }
+
+HTJ2K_INLINE U32 permute(U32 value, U32 index);
+
+HTJ2K_INLINE U32
+close_gaps(U32 pixels, int size, int pitch)
+{
+	int words = 16 / pitch * size / 4; /* In use, of each four */
+
+	if (size == pitch)
+		return pixels;
+
+#define BYTE_SOURCE(i, n) (uint8_t)(((i) % 16 / size * pitch + (i) % 16 % size) % 16)
+#define WORD_SOURCE(i, n) (uint32_t)(((i) / words * 4 + (i) % words) % (n))
+	return permute((U32) shuffle_bytes((U8) pixels, (U8){ EACH_LANE(VECTOR_BYTES, BYTE_SOURCE) }),
+		(U32){ EACH_LANE(LANES, WORD_SOURCE) });
+}

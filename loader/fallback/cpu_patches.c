@@ -1,5 +1,6 @@
 /* Which thread decodes a patch, and how long it lives. */
 #include <sched.h>
+#include <string.h>
 
 #include "loader/fallback/cpu_window.h"
 
@@ -196,14 +197,15 @@ block_at(const Htj2kPlan *plan, const Htj2kBand *band, int64_t column, int64_t r
 	return &plan->blocks[band->first_block + row * band->columns + column];
 }
 
-static bool
-any_is_coded(const Htj2kPlan *plan, const Htj2kBand *band, Htj2kRect span)
+static int64_t
+count_coded(const Htj2kPlan *plan, const Htj2kBand *band, Htj2kRect span)
 {
+	int64_t count = 0;
+
 	for (int64_t y = span.y0; y < span.y1; y++)
 		for (int64_t x = span.x0; x < span.x1; x++)
-			if (block_at(plan, band, x, y)->coder != HTJ2K_CODER_NONE)
-				return true;
-	return false;
+			count += block_at(plan, band, x, y)->coder != HTJ2K_CODER_NONE;
+	return count;
 }
 
 static bool
@@ -227,13 +229,21 @@ fill_patch(Htj2kWorker *worker, Htj2kPatch *patch, const Htj2kBand *band, Htj2kR
 	const Htj2kPlan *plan = worker->window->plan;
 	Htj2kRect span = blocks_under(band, area);
 	int stored_bytes = htj2k_stored_bytes(band);
+	int64_t n_coded = count_coded(plan, band, span);
+	bool mostly_empty = 2 * n_coded < htj2k_rect_area(span);
 
-	if (!any_is_coded(plan, band, span) || !allocate_patch(worker, patch, area, stored_bytes))
+	if (n_coded == 0 || !allocate_patch(worker, patch, area, stored_bytes))
 		return;
+	if (mostly_empty)
+		memset(patch->coefficients, 0, patch->size);
 
 	for (int64_t y = span.y0; y < span.y1; y++)
 		for (int64_t x = span.x0; x < span.x1; x++) {
 			const Htj2kBlock *block = block_at(plan, band, x, y);
+
+			if (mostly_empty && block->coder == HTJ2K_CODER_NONE)
+				continue;
+
 			uint8_t *to = patch->coefficients +
 				(band->cover.y0 + block->y - area.y0) * patch->stride +
 				(band->cover.x0 + block->x - area.x0) * stored_bytes;

@@ -2,7 +2,6 @@
 unit_tests = {
   'cpu_blocks': [encoder_dep],
   'cpu_rows': [],
-  'pools': [],
   'cuda_kernels': [trial_dep, encoder_dep],
   'encoder': [encoder_dep],
   'kernels_corpus': [trial_dep],
@@ -16,5 +15,7 @@ endforeach
 
 test_cpu_engine = executable('test_cpu_engine', 'test_cpu_engine.c',
   dependencies: [harness_dep, engines_dep, encoder_dep])
-test('cpu_engine', test_cpu_engine, suite: 'unit', timeout: 900)
+test('cpu_engine', test_cpu_engine, suite: ['unit', 'threads'], timeout: 900)
 test('cpu_corpus', test_cpu_engine, env: ['HTJ2K_TEST_CORPUS_LEVELS=1'], suite: 'unit', timeout: 900)
+test('pools', executable('test_pools', 'test_pools.c', dependencies: [harness_dep, engines_dep]),
+  suite: ['unit', 'threads'], timeout: 900)
