@@ -4,6 +4,9 @@
 #include "kernels/cuda/warp.cuh"
 #include "kernels/status.h"
 
+/* The records of a run, a word to each pair of quads. */
+using RunRecords = Vector<uint32_t, HTJ2K_RUN_QUADS / 2>;
+
 struct Block : Htj2kBlockJob {
 	Htj2kBandJob band_job;
 

@@ -9,7 +9,6 @@
 
 constexpr uint64_t TOP_ROW = 0x1111111111111111, BOTTOM_ROW = TOP_ROW << 3;
 
-using RunRecords = Vector<uint32_t, HTJ2K_RUN_QUADS / 2>;
 using RunGroups = Vector<uint32_t, 2 * HTJ2K_RUN_GROUPS>; /* Each an Htj2kRefinedGroup */
 
 /* What is known of a run before its turn, as loaded. What does not exist is loaded from nearby. */

@@ -42,6 +42,31 @@ struct MelSymbols {
 	}
 };
 
+/* Stores two runs at once. They fill a sector, and half of one would make the cache fetch it. */
+struct RecordWriter {
+	RunRecords *runs;
+	uint32_t n_runs = 0;
+	RunRecords last = {};
+
+	DEVICE void
+	add(const RunRecords &run)
+	{
+		if (n_runs % 2) {
+			runs[n_runs - 1] = last;
+			runs[n_runs] = run;
+		}
+		last = run;
+		n_runs++;
+	}
+
+	DEVICE void
+	flush() const
+	{
+		if (n_runs % 2)
+			runs[n_runs - 1] = last;
+	}
+};
+
 /* `Rare` code also handles the first row and U-VLC extensions. */
 struct VlcDecoder {
 	static constexpr uint32_t LAG = HTJ2K_VLC_LAG;
@@ -50,6 +75,7 @@ struct VlcDecoder {
 	const Htj2kVlcTables &s_tables;
 	BitReader vlc;
 	MelSymbols mel;
+	RecordWriter records;
 	uint32_t symbols = 0; /* On loan from `mel` */
 	uint32_t left = 0; /* The entry of the quad to the left */
 	uint32_t all_pairs = 0; /* The OR of their records, where extensions were not looked for */
@@ -58,7 +84,7 @@ struct VlcDecoder {
 	VlcDecoder(Htj2kVlcShared &s_all, const Block &block, const Htj2kBlockHeader &header)
 		: s_tables(s_all.tables),
 		  vlc(block.vlc_stream(header.pcup), header.vlc_bits, SCUP_BITS - LAG, s_all.vlc),
-		  mel(block)
+		  mel(block), records{ block.records<RunRecords>() }
 	{
 	}
 
@@ -134,9 +160,9 @@ struct VlcDecoder {
 	 */
 	template <bool Rare>
 	DEVICE uint32_t
-	decode_run(bool first_row, uint32_t surroundings, Vector<uint32_t, 4> *records)
+	decode_run(bool first_row, uint32_t surroundings)
 	{
-		Vector<uint32_t, 4> pairs;
+		RunRecords pairs;
 		uint32_t lower = 0;
 
 		symbols = mel.lend();
@@ -158,7 +184,7 @@ struct VlcDecoder {
 			pairs.at[pair] = finish_pair<Rare>(bits, first_row, entries[0], entries[1]);
 		}
 		mel.take_back(symbols);
-		*records = pairs;
+		records.add(pairs);
 		return lower;
 	}
 
@@ -172,7 +198,7 @@ struct VlcDecoder {
 	/* `s_row` has the significance of the row above, a run at a time, and gets this row's. */
 	template <bool Rare>
 	DEVICE void
-	decode_row(bool first_row, int32_t n_quads, uint16_t *s_row, Vector<uint32_t, 4> *&records)
+	decode_row(bool first_row, int32_t n_quads, uint16_t *s_row)
 	{
 		uint32_t before = 0, here = unfold(*s_row);
 
@@ -183,7 +209,7 @@ struct VlcDecoder {
 			uint32_t padding = n_quads < HTJ2K_RUN_QUADS ? 0x88888888 >> 4 * n_quads : 0;
 			uint32_t outer = (funnel_right(here, before, 2) & 0x44444444) |
 				(funnel_right(after, here, 30) & 0x11111111);
-			uint32_t lower = decode_run<Rare>(first_row, here | outer | padding, records++);
+			uint32_t lower = decode_run<Rare>(first_row, here | outer | padding);
 
 			*s_row = (uint16_t) (lower | lower >> 15);
 			before = here;
@@ -196,16 +222,16 @@ struct VlcDecoder {
 	{
 		auto *s_row =
 			reinterpret_cast<uint16_t *>(shared_memory() + sizeof(Htj2kVlcShared)) + thread_index();
-		auto *records = block.records<Vector<uint32_t, 4>>();
 		auto n_quads = (int32_t) htj2k_count_units(block.width, 2);
 
 		for (size_t run = 0; run <= htj2k_runs_across(block.width); run++)
 			s_row[run * HTJ2K_CTA_THREADS] = 0;
 		for (uint32_t y = 0; y < block.height; y += 2)
 			if (y == 0 || with_extensions)
-				decode_row<true>(y == 0, n_quads, s_row, records);
+				decode_row<true>(y == 0, n_quads, s_row);
 			else
-				decode_row<false>(false, n_quads, s_row, records);
+				decode_row<false>(false, n_quads, s_row);
+		records.flush();
 	}
 };
 

@@ -127,7 +127,7 @@ START_TEST(test_uvlc_extensions)
 	EncoderOptions options = { .n_components = 3,
 		.formats = { { .depth = 32 } },
 		.transform = true,
-		.style = { .levels = 2, .roi_shift = 0 },
+		.style.levels = 2,
 		.picture = _i ? ENCODER_PICTURE_EXTREMES : ENCODER_PICTURE_SPARSE };
 
 	try_options(&options, 0);
