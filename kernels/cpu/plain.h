@@ -29,6 +29,13 @@ htj2k_cleanup_plane(const Htj2kBlockJob *job)
 	return job->band->planes - 1 - job->block->skipped;
 }
 
+/* Signs are random, so a branch on one would be mispredicted half the time. */
+static inline int64_t
+htj2k_negate_if(bool negative, int64_t value)
+{
+	return (value ^ -(int64_t) negative) + negative;
+}
+
 /* Gives each sample its signed mu, row after row. */
 Htj2kStatus htj2k_plain_cleanup(const Htj2kBlockJob *job, int64_t *mu);
 

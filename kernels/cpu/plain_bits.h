@@ -26,10 +26,29 @@ htj2k_bits_add_byte(Htj2kBitReader *reader, uint8_t byte, bool is_padding)
 	reader->previous = byte;
 }
 
+/* Adds a forward stream's next four bytes, unless one of them needs more care. */
+static inline void
+htj2k_bits_add_word(Htj2kBitReader *reader)
+{
+	if (reader->length - reader->taken < 4 || reader->previous == 0xff)
+		return;
+
+	const uint8_t *next = reader->bytes + reader->taken;
+	uint32_t word = next[0] | next[1] << 8 | next[2] << 16 | (uint32_t) next[3] << 24;
+
+	if ((~word - 0x01010101) & word & 0x80808080)
+		return;
+	reader->bits |= (uint64_t) word << reader->count;
+	reader->count += 32;
+	reader->taken += 4;
+}
+
 /* Up to 32 bits. */
-static inline uint32_t
+HTJ2K_INLINE uint32_t
 htj2k_bits_peek(Htj2kBitReader *reader, int count)
 {
+	if (reader->count < count && !reader->backward)
+		htj2k_bits_add_word(reader);
 	for (; reader->count < count; reader->taken++) {
 		int index = reader->backward ? reader->length - 1 - reader->taken : reader->taken;
 		bool inside = reader->taken < reader->length;
@@ -41,7 +60,7 @@ htj2k_bits_peek(Htj2kBitReader *reader, int count)
 	return (uint32_t) (reader->bits & (((uint64_t) 1 << count) - 1));
 }
 
-static inline uint32_t
+HTJ2K_INLINE uint32_t
 htj2k_bits_read(Htj2kBitReader *reader, int count)
 {
 	uint32_t value = htj2k_bits_peek(reader, count);

@@ -18,7 +18,8 @@ store_row(uint8_t *to, const int64_t *half_steps, int count, const Htj2kBand *ba
 		int64_t value = half_steps[x];
 
 		if (reversible)
-			value = value < 0 ? -HTJ2K_WHOLE_STEPS(-value) : HTJ2K_WHOLE_STEPS(value);
+			value =
+				htj2k_negate_if(value < 0, HTJ2K_WHOLE_STEPS(htj2k_negate_if(value < 0, value)));
 
 		if (bytes == 2)
 			((int16_t *) to)[x] = (int16_t) value;
@@ -48,11 +49,11 @@ reconstruct(int64_t known, int undecoded_planes, int roi_shift)
 		return 0;
 
 	uint64_t half_steps =
-		HTJ2K_HALF_STEPS((uint64_t) (known < 0 ? -known : known), undecoded_planes);
+		HTJ2K_HALF_STEPS((uint64_t) htj2k_negate_if(known < 0, known), undecoded_planes);
 
 	if (roi_shift > 0)
 		half_steps = htj2k_undo_roi(half_steps, roi_shift);
-	return known < 0 ? -(int64_t) half_steps : (int64_t) half_steps;
+	return htj2k_negate_if(known < 0, (int64_t) half_steps);
 }
 
 static Htj2kStatus

@@ -17,7 +17,7 @@ typedef struct {
 	Quad quads[HTJ2K_BLOCK_SAMPLES / 4];
 
 	const Htj2kCodewords *codewords;
-	Htj2kBitReader vlc, magsgn;
+	Htj2kBitReader vlc;
 	Htj2kMelBits mel;
 	int mel_state, mel_zeros;
 	bool mel_one_follows;
@@ -157,7 +157,7 @@ exponent_bound(Quad quad, const uint64_t *above)
 	return quad.u + (several ? 63 - __builtin_clzll(any | 2) : 1);
 }
 
-static uint64_t
+HTJ2K_INLINE uint64_t
 read_value(Htj2kBitReader *magsgn, Quad quad, int bound, int sample)
 {
 	int m = bound - (quad.e_k >> sample & 1);
@@ -169,7 +169,7 @@ read_value(Htj2kBitReader *magsgn, Quad quad, int bound, int sample)
 }
 
 static Htj2kStatus
-read_magnitudes(Cleanup *pass, int skipped, int64_t *mu)
+read_magnitudes(const Cleanup *pass, Htj2kBitReader magsgn, int skipped, int64_t *mu)
 {
 	uint64_t lines[2][HTJ2K_BLOCK_SIDE + 2];
 	uint64_t all_magnitudes = 0;
@@ -187,17 +187,17 @@ read_magnitudes(Cleanup *pass, int skipped, int64_t *mu)
 				return HTJ2K_STATUS_EXPONENT;
 			for (unsigned rest = quad.rho; rest; rest &= rest - 1) {
 				int i = __builtin_ctz(rest);
-				uint64_t v = read_value(&pass->magsgn, quad, bound, i);
+				uint64_t v = read_value(&magsgn, quad, bound, i);
 				int64_t magnitude = (int64_t) (v / 2 + 1);
 
 				all_magnitudes |= magnitude;
-				mu[(2 * y + i % 2) * pass->width + x + i / 2] = v % 2 ? -magnitude : magnitude;
+				mu[(2 * y + i % 2) * pass->width + x + i / 2] = htj2k_negate_if(v % 2, magnitude);
 				if (i % 2)
 					below[1 + x + i / 2] = v | 1;
 			}
 		}
 	}
-	if (htj2k_bits_overran(&pass->magsgn))
+	if (htj2k_bits_overran(&magsgn))
 		return HTJ2K_STATUS_MAGSGN_OVERRUN;
 	return all_magnitudes >> (skipped + 1) ? HTJ2K_STATUS_MAGNITUDE : HTJ2K_STATUS_OK;
 }
@@ -206,7 +206,7 @@ static void
 open_streams(Cleanup *pass, const uint8_t *bytes, int pcup, int scup)
 {
 	pass->mel = (Htj2kMelBits){ .next = bytes + pcup, .left = scup };
-	pass->magsgn = (Htj2kBitReader){ .bytes = bytes, .length = pcup, .padding = 0xff };
+
 	pass->vlc = (Htj2kBitReader){
 		.bytes = bytes + pcup, .length = scup - 2, .backward = true, .previous = 0xff
 	};
@@ -237,5 +237,8 @@ htj2k_plain_cleanup(const Htj2kBlockJob *job, int64_t *mu)
 		return HTJ2K_STATUS_OUTSIDE;
 
 	memset(mu, 0, sizeof *mu * block->width * block->height);
-	return read_magnitudes(&pass, block->skipped, mu);
+	return read_magnitudes(&pass,
+		(Htj2kBitReader){
+			.bytes = job->bytes, .length = block->cleanup_length - scup, .padding = 0xff },
+		block->skipped, mu);
 }

@@ -56,7 +56,7 @@ refine_stripe(const Samples *samples, Htj2kBitReader *reader, int y0)
 			if (mu != 0 && !samples->refined[at]) {
 				int64_t bit = htj2k_bits_read(reader, 1);
 
-				samples->values[at] = 2 * mu + (mu < 0 ? -bit : bit);
+				samples->values[at] = 2 * mu + htj2k_negate_if(mu < 0, bit);
 				samples->refined[at] = true;
 			}
 		}

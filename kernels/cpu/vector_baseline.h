@@ -2,7 +2,7 @@
 #pragma once
 
 /* One bit for each lane. */
-HTJ2K_INLINE unsigned
+static inline unsigned
 lane_bits(Mask mask)
 {
 	U64 bits = (U64) (mask & (U32){ 1, 2, 4, 8 });
@@ -12,14 +12,14 @@ lane_bits(Mask mask)
 }
 
 /* Negates `value` where `test` is odd. */
-HTJ2K_INLINE U16
+static inline U16
 negate_odd16(U16 test, U16 value)
 {
 	return (value ^ -(test & 1)) + (test & 1);
 }
 
 /* Not-a-number becomes `low`. */
-HTJ2K_INLINE F32
+static inline F32
 clamp_float(F32 value, F32 low, F32 high)
 {
 	value = (F32) choose((Mask) (value > low), (U32) value, (U32) low);
@@ -27,39 +27,39 @@ clamp_float(F32 value, F32 low, F32 high)
 }
 
 /* A count over 31 gives some value. */
-HTJ2K_INLINE U32
+static inline U32
 shift_left(U32 value, U32 count)
 {
 	return value << (count & 31);
 }
 
-HTJ2K_INLINE U32
+static inline U32
 shift_right(U32 value, U32 count)
 {
 	return value >> (count & 31);
 }
 
 /* 32 of the 64 bits, from bit `count` modulo 32. */
-HTJ2K_INLINE U32
+static inline U32
 funnel(U32 low, U32 high, U32 count)
 {
 	return shift_right(low, count) | shift_left(high << 1, ~count);
 }
 
-HTJ2K_INLINE I32
+static inline I32
 widen(HalfI16 value)
 {
 	return __builtin_convertvector(value, I32);
 }
 
-HTJ2K_INLINE U32
+static inline U32
 widen_unsigned(HalfI16 value)
 {
 	return (U32) widen(value) & 0xffff;
 }
 
 /* For values that fit. */
-HTJ2K_INLINE HalfI16
+static inline HalfI16
 narrow(I32 value)
 {
 	return __builtin_convertvector(value, HalfI16);
@@ -67,7 +67,7 @@ narrow(I32 value)
 
 /* Brings together pixels of `size` bytes that begin every `pitch` bytes, 4 or 8, with zeros
  * between. */
-HTJ2K_INLINE U32
+static inline U32
 close_gaps(U32 pixels, int size, int pitch)
 {
 	U64 halves = (U64) pixels;
@@ -81,7 +81,7 @@ close_gaps(U32 pixels, int size, int pitch)
 }
 
 /* One bit for each byte. */
-HTJ2K_INLINE uint64_t
+static inline uint64_t
 bytes_equal(U8 a, U8 b)
 {
 	U64 flags = (U64) (a == b) & 0x0101010101010101;
@@ -89,7 +89,7 @@ bytes_equal(U8 a, U8 b)
 	return flags[0] * 0x0102040810204080 >> 56 | flags[1] * 0x0102040810204080 >> 56 << 8;
 }
 
-HTJ2K_INLINE uint64_t
+static inline uint64_t
 bytes_above(U8 a, U8 b)
 {
 	U64 flags = (U64) (a > b) & 0x0101010101010101;
@@ -98,30 +98,28 @@ bytes_above(U8 a, U8 b)
 }
 
 /* Every index must be valid, masked or not. */
-HTJ2K_INLINE U32
+static inline U32
 gather_words(Mask mask, const uint32_t *table, U32 index)
 {
 	U32 result;
 
-	UNROLL
 	for (int i = 0; i < LANES; i++)
 		result[i] = table[index[i]];
 	return keep(mask, result);
 }
 
-HTJ2K_INLINE U32
+static inline U32
 gather_bytes(const uint8_t *bytes, U32 offset)
 {
 	U32 result;
 
-	UNROLL
 	for (int i = 0; i < LANES; i++)
 		result[i] = LOAD(uint32_t, bytes + offset[i]);
 	return result;
 }
 
 /* Each lane becomes the sum of itself and those before it. */
-HTJ2K_INLINE U32
+static inline U32
 running_sum(U32 value)
 {
 	value += (U32){ 0, value[0], value[1], value[2] };
@@ -129,7 +127,7 @@ running_sum(U32 value)
 }
 
 /* Moves the low bits, in order, to the set bits of `places`. */
-HTJ2K_INLINE uint64_t
+static inline uint64_t
 deposit_bits(uint64_t bits, uint64_t places)
 {
 	uint64_t result = 0;
@@ -147,62 +145,60 @@ deposit_bits(uint64_t bits, uint64_t places)
 #define WINDOW_BITS 1024
 
 /* As signed numbers. */
-HTJ2K_INLINE U32
+static inline U32
 max32(U32 a, U32 b)
 {
 	return choose(less(a, b), b, a);
 }
 
-HTJ2K_INLINE U32
+static inline U32
 min32(U32 a, U32 b)
 {
 	return choose(less(a, b), a, b);
 }
 
 /* As unsigned numbers. */
-HTJ2K_INLINE U16
+static inline U16
 max16(U16 a, U16 b)
 {
 	return a + keep16((Mask16) (b > a), b - a);
 }
 
-HTJ2K_INLINE U32
+static inline U32
 sum_halves(U16 value)
 {
 	return ((U32) value & 0xffff) + ((U32) value >> 16);
 }
 
 /* Looks up both halves of each lane. Entry 0 must be 0. */
-HTJ2K_INLINE U32
+static inline U32
 lookup_bytes(ByteTable table, U32 index)
 {
 	U32 result;
 
-	UNROLL
 	for (int i = 0; i < LANES; i++)
 		result[i] = table[index[i] & 15] | table[index[i] >> 16 & 15] << 16;
 	return result;
 }
 
-HTJ2K_INLINE U32
+static inline U32
 permute(U32 value, U32 index)
 {
 	U32 result;
 
-	UNROLL
 	for (int i = 0; i < LANES; i++)
 		result[i] = value[index[i] % LANES];
 	return result;
 }
 
-HTJ2K_INLINE U32
+static inline U32
 window_words(const uint8_t *window, U32 index)
 {
 	return gather_bytes(window, index * 4);
 }
 
 /* For values from 1 to 2^31 - 1. */
-HTJ2K_INLINE U32
+static inline U32
 floor_log2(U32 value)
 {
 	/* Clearing the second bit stops the conversion from rounding up. */
@@ -210,7 +206,7 @@ floor_log2(U32 value)
 }
 
 /* For exponents up to 16, which gives 0. */
-HTJ2K_INLINE U16
+static inline U16
 power_of_two16(U16 exponent)
 {
 	U32 low = (U32) __builtin_convertvector((F32) ((((U32) exponent & 15) + 127) << 23), I32);

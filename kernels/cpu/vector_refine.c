@@ -72,18 +72,28 @@ spread_vertically(uint64_t mask)
 	return mask | (mask & ~BOTTOM_ROW) << 1 | (mask & ~TOP_ROW) >> 1;
 }
 
+/* The samples that come later in a group than one of `found`, and next to it. */
+HTJ2K_INLINE uint32_t
+later_neighbours(uint32_t found)
+{
+	uint32_t down = (found & 0x7777) << 1;
+
+	return down | (found | down) << 4 | (found & 0xeeee) << 3;
+}
+
 /* Reads a group's bits, and returns the samples that turn significant. Each of those adds later
  * candidates, which moves later bits; guessing and correcting settles in a round or two.
  */
 HTJ2K_INLINE uint32_t
 propagate(uint64_t bits, uint32_t seeds, uint32_t free, uint32_t *candidates)
 {
-	uint32_t guess = seeds, found;
+	uint32_t guess = seeds | (free & later_neighbours((uint32_t) deposit_bits(bits, seeds)));
+	uint32_t found;
 
 	do {
 		*candidates = guess;
 		found = (uint32_t) deposit_bits(bits, guess);
-		guess = seeds | (free & ((found & 0x7777) << 1 | (uint32_t) spread_vertically(found) << 4));
+		guess = seeds | (free & later_neighbours(found));
 	} while (guess != *candidates);
 	return found;
 }
@@ -113,9 +123,10 @@ propagate_stripe(Scratch *scratch, const Htj2kBlockJob *job, int stripe)
 		uint64_t free = ~sigma & rows >> 4 * htj2k_max(4 * group + 16 - width, 0);
 		uint64_t seeds = here | here << 4 | here >> 4 | before >> 60 | after << 60;
 		uint64_t ones = 0, negative = 0;
+		bool quiet = (seeds & free) == 0 && found >> 12 == 0;
 
 		UNROLL
-		for (int shift = 0; shift < 64; shift += 16) {
+		for (int shift = 0; shift < 64 && !quiet; shift += 16) {
 			uint32_t open = (uint16_t) (free >> shift), candidates;
 			uint64_t bits = peek(&scratch->sigprop, place);
 
@@ -190,6 +201,30 @@ change(U32 values, Mask one, Mask negative, const Changes *changes)
 		keep(one, choose(negative, -changes->fresh, changes->fresh)), refined);
 }
 
+HTJ2K_INLINE U32
+load_values(const uint8_t *from, size_t count, size_t stored_bytes)
+{
+	if (count == LANES)
+		return stored_bytes == 2 ? (U32) widen(LOAD(HalfI16, from)) : LOAD(U32, from);
+
+	U32 stored = load_part(from, count * stored_bytes);
+
+	return stored_bytes == 2 ? (U32) widen(LOAD(HalfI16, &stored)) : stored;
+}
+
+HTJ2K_INLINE void
+store_values(uint8_t *to, U32 values, size_t count, size_t stored_bytes)
+{
+	if (stored_bytes == 4)
+		store_up_to(to, values, (ptrdiff_t) count * 4);
+	else if (count == LANES)
+		STORE(to, narrow((I32) values));
+	else {
+		STORE(&values, narrow((I32) values));
+		store_part(to, values, count * 2);
+	}
+}
+
 HTJ2K_INLINE void
 apply_stripe(const Scratch *scratch, const Htj2kBlockJob *job, const Changes *changes, int stripe,
 	size_t stored_bytes)
@@ -201,25 +236,13 @@ apply_stripe(const Scratch *scratch, const Htj2kBlockJob *job, const Changes *ch
 		U32 ones = columns_of(&scratch->ones[x / 4]);
 		U32 negative = columns_of(&scratch->negative[x / 4]);
 		uint8_t *at = job->to + 4 * stride * stripe + x * stored_bytes;
-		size_t size = htj2k_min(width - x, LANES) * stored_bytes;
+		size_t count = htj2k_min(width - x, LANES);
 
 		for (int row = 0; row < n_rows; row++, at += stride) {
 			Mask one = has_bits(ones, splat(1 << row)), minus = has_bits(negative, splat(1 << row));
-			U32 stored = { 0 };
 
-			if (stored_bytes == 4) {
-				store_part(at, change(load_part(at, size), one, minus, changes), size);
-				continue;
-			}
-			if (x + LANES <= width) {
-				STORE(
-					at, narrow((I32) change((U32) widen(LOAD(HalfI16, at)), one, minus, changes)));
-				continue;
-			}
-			stored = load_part(at, size);
-			STORE(&stored,
-				narrow((I32) change((U32) widen(LOAD(HalfI16, &stored)), one, minus, changes)));
-			store_part(at, stored, size);
+			store_values(at, change(load_values(at, count, stored_bytes), one, minus, changes),
+				count, stored_bytes);
 		}
 	}
 }
