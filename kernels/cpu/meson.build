@@ -3,7 +3,8 @@ cpu_kernel_args = ['-fwrapv']
 cpu_kernel_parts = []
 
 # KIND_BITS: see rows.h.
-foreach bits : ['16', '32', '64', '0']
+kind_bits = ['16', '32', '64', '0']
+foreach bits : kind_bits
   cpu_kernel_parts += static_library('plain_rows_' + bits, 'plain_rows.c',
     c_args: cpu_kernel_args + ['-DKIND_BITS=' + bits], dependencies: base_dep)
 endforeach
@@ -24,9 +25,10 @@ endif
 foreach level, flags : levels
   level_args = cpu_kernel_args + flags + ['-DLEVEL=' + level, '-DLEVEL_' + level]
   cpu_kernel_parts += static_library(level + '_blocks',
-    'vector_blocks.c', 'vector_magsgn.c', 'vector_refine.c', 'vector_unstuff.c', 'vector_vlc.c',
+    'vector_blocks.c', 'vector_deep.c', 'vector_magsgn.c', 'vector_refine.c', 'vector_unstuff.c',
+    'vector_vlc.c',
     c_args: level_args, dependencies: base_dep)
-  foreach bits : ['16', '32', '0']
+  foreach bits : kind_bits
     cpu_kernel_parts += static_library(level + '_rows_' + bits, 'vector_rows.c',
       c_args: level_args + ['-DKIND_BITS=' + bits], dependencies: base_dep)
   endforeach

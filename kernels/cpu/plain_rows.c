@@ -87,22 +87,25 @@ store_sample(uint8_t *to, Value value, Htj2kRange range, Htj2kPacking packing)
 
 static void
 pack(uint8_t *to, size_t stride, const void *const *rows, size_t count,
-	const Htj2kPixelFormat *format)
+	const Htj2kPixelFormat *shared)
 {
+	/* A copy, which the stores cannot alias. */
+	const Htj2kPixelFormat format = *shared;
+
 	for (size_t i = 0; i < count; i++) {
 		Value pixel[HTJ2K_PACKED_COMPONENTS] = { 0 };
 
-		for (int c = 0; c < format->n_components; c++)
+		for (int c = 0; c < format.n_components; c++)
 			pixel[c] = ((const Value *) rows[c])[i];
-		if (format->transformed) {
+		if (format.transformed) {
 			Value y = pixel[0], cb = pixel[1], cr = pixel[2];
 
 			pixel[0] = (Value) RED(y, cb, cr);
 			pixel[1] = (Value) GREEN(y, cb, cr);
 			pixel[2] = (Value) BLUE(y, cb, cr);
 		}
-		for (int c = 0; c < format->n_components; c++, to += format->packing.sample_bytes)
-			store_sample(to, pixel[c], format->ranges[c], format->packing);
+		for (int c = 0; c < format.n_components; c++, to += format.packing.sample_bytes)
+			store_sample(to, pixel[c], format.ranges[c], format.packing);
 	}
 }
 

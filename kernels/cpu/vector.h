@@ -15,14 +15,17 @@
 #define VECTOR_BYTES 64
 #define SHORT_LANES 32
 #define LANES 16
+#define LONG_LANES 8
 #elif defined(LEVEL_avx2)
 #define VECTOR_BYTES 32
 #define SHORT_LANES 16
 #define LANES 8
+#define LONG_LANES 4
 #else
 #define VECTOR_BYTES 16
 #define SHORT_LANES 8
 #define LANES 4
+#define LONG_LANES 2
 #endif
 
 #define VECTOR_OF(type, bytes) type __attribute__((vector_size(bytes)))
@@ -62,9 +65,10 @@ typedef VECTOR_OF(int16_t, VECTOR_BYTES / 2) HalfI16; /* As many lanes as I32 */
 #ifdef __clang__
 #define SHUFFLE(n, a, b, source) __builtin_shufflevector(a, b, EACH_LANE(n, source))
 #else
+#define TYPE_IF(condition, Yes, No) \
+	__typeof__(__builtin_choose_expr(condition, (Yes){ 0 }, (No){ 0 }))
 #define INDEX_TYPE(n) \
-	__typeof__(__builtin_choose_expr((n) == LANES, (U32){ 0 }, \
-		__builtin_choose_expr((n) == SHORT_LANES, (U16){ 0 }, (U8){ 0 })))
+	TYPE_IF((n) <= LANES, TYPE_IF((n) == LANES, U32, U64), TYPE_IF((n) == SHORT_LANES, U16, U8))
 #define SHUFFLE(n, a, b, source) __builtin_shuffle(a, b, (INDEX_TYPE(n)){ EACH_LANE(n, source) })
 #endif
 

@@ -27,7 +27,11 @@ decode_batch(VectorBlock *batch, int count, int available, uint8_t *scratch)
 	for (int first = 0, n_blocks = 0; first < count; first += n_blocks) {
 		VectorBlock *blocks = &batch[first];
 
-		n_blocks = read_magnitudes(blocks, count - first, later_scratch);
+		n_blocks = 1;
+		if (htj2k_stored_bytes(blocks->job->band) == 8)
+			read_deep_magnitudes(blocks, later_scratch);
+		else
+			n_blocks = read_magnitudes(blocks, count - first, later_scratch);
 		for (VectorBlock *block = blocks; block < blocks + n_blocks; block++) {
 			block->job->status = HTJ2K_STATUS_OK;
 			if (block->bad || marks_outside(block))
@@ -81,7 +85,8 @@ size_class(const Htj2kBlock *block)
 static bool
 suits_vectors(const Htj2kBlockJob *job)
 {
-	return job->band->roi_shift == 0 && htj2k_stored_bytes(job->band) <= 4 &&
+	return job->band->roi_shift == 0 &&
+		(htj2k_stored_bytes(job->band) < 8 || job->block->passes == 1) &&
 		htj2k_suffix_length(job) > 0;
 }
 
@@ -126,7 +131,7 @@ decode_blocks(Htj2kBlockJob *jobs, int n_jobs, void *scratch)
 
 #define ROWS(kind) PASTE(AT_LEVEL(htj2k_rows), kind)
 
-extern const Htj2kRowKernels ROWS(_int16), ROWS(_int32), ROWS(_float);
+extern const Htj2kRowKernels ROWS(_int16), ROWS(_int32), ROWS(_int64), ROWS(_float);
 
 const Htj2kCpuKernels AT_LEVEL(htj2k_kernels) = { decode_blocks,
-	{ &ROWS(_int16), &ROWS(_int32), &htj2k_plain_rows_int64, &ROWS(_float) } };
+	{ &ROWS(_int16), &ROWS(_int32), &ROWS(_int64), &ROWS(_float) } };

@@ -2,7 +2,7 @@
  *
  * MEL and VLC are serial within a block, so they run for many blocks at once, one in each lane, and
  * leave a record of each quad. MagSgn then runs along rows of quads. The stages only notice that a
- * block is bad; the plain decoder then says how.
+ * block is bad, or beyond them; the plain decoder then takes it over.
  */
 #pragma once
 
@@ -30,6 +30,7 @@ typedef struct {
 
 #define read_quads AT_LEVEL(htj2k_read_quads)
 #define read_magnitudes AT_LEVEL(htj2k_read_magnitudes)
+#define read_deep_magnitudes AT_LEVEL(htj2k_read_deep_magnitudes)
 #define refine AT_LEVEL(htj2k_refine)
 #define unstuff_forward AT_LEVEL(htj2k_unstuff_forward)
 #define unstuff_backward AT_LEVEL(htj2k_unstuff_backward)
@@ -46,6 +47,9 @@ void read_quads(VectorBlock *blocks, int n_blocks, int available, void *scratch)
  * many it took.
  */
 int read_magnitudes(VectorBlock *blocks, int available, void *scratch);
+
+/* The same for one block whose coefficients take 8 bytes. */
+void read_deep_magnitudes(VectorBlock *block, void *scratch);
 
 /* Applies SigProp and MagRef to the stored coefficients. */
 void refine(const VectorBlock *block, void *scratch);

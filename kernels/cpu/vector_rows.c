@@ -1,29 +1,23 @@
-/* Dequantisation, lifting, colour and packing, a vector at a time. */
+/* Dequantisation and lifting, a vector at a time. */
 #include "kernels/cpu/plain.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/vector.h"
-
-#define PLAIN FOR_KIND(htj2k_plain_rows)
+#include "kernels/cpu/vector_pack.h"
 
 #if KIND_BITS == 16
 #define VALUES SHORT_LANES
+#elif KIND_BITS == 64
+#define VALUES LONG_LANES
 #else
 #define VALUES LANES
 #endif
 
 typedef VECTOR_OF(Value, VECTOR_BYTES) Values;
 
-/* Samples of LANES pixels. */
-typedef VECTOR_OF(Value, LANES * sizeof(Value)) Samples;
-
-/* Adding this to a float of up to 22 bits leaves the nearest integer in its low bits. */
-#define ROUNDER 0x1.8p23f
-#define DEEPEST_ROUNDED 22
-
 HTJ2K_INLINE Values
 convert(U32 stored, const Htj2kBand *band, size_t stored_bytes)
 {
-#if KIND_BITS == 16
+#if KIND_BITS == 16 || KIND_BITS == 64
 	return (Values) stored;
 #else
 	I32 integers = stored_bytes == 2 ? widen(LOAD(HalfI16, &stored)) : (I32) stored;
@@ -72,12 +66,14 @@ load_spans(Value *row, const Htj2kSpan *spans, size_t n_spans, size_t y, Htj2kBa
 static void
 load(void *to, const Htj2kSpan *spans, size_t n_spans, size_t y, const Htj2kBand *band)
 {
-	if (htj2k_stored_bytes(band) == 2)
+	size_t stored_bytes = htj2k_stored_bytes(band);
+
+	if (stored_bytes == sizeof(Value))
+		load_spans(to, spans, n_spans, y, *band, sizeof(Value));
+	else if (stored_bytes == 2 && sizeof(Value) == 4)
 		load_spans(to, spans, n_spans, y, *band, 2);
-	else if (htj2k_stored_bytes(band) == 4 && KIND_BITS != 16)
-		load_spans(to, spans, n_spans, y, *band, 4);
 	else
-		PLAIN.load(to, spans, n_spans, y, band);
+		FOR_KIND(htj2k_plain_rows).load(to, spans, n_spans, y, band);
 }
 
 /* Each lane's predecessor, the first of them from the vector that came before. */
@@ -225,106 +221,5 @@ double_up(void *to, const void *from, size_t count)
 	}
 }
 
-/* Only the low 16 bits are meant. */
-HTJ2K_INLINE U32
-to_range(Samples samples, Htj2kRange range)
-{
-#if KIND_BITS == 0
-	F32 clamped = clamp_float(samples, (F32){ 0 } + range.low_float, (F32){ 0 } + range.high_float);
-
-	return (U32) (clamped + ROUNDER) + range.level_shift;
-#else
-#if KIND_BITS == 16
-	U32 values = (U32) widen(samples);
-#else
-	U32 values = (U32) samples;
-#endif
-	return min32(max32(values, splat(range.low)), splat(range.high)) + range.level_shift;
-#endif
-}
-
-/* A store's bytes beyond its pixels are overwritten by the next. */
-HTJ2K_INLINE void
-pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
-	const Htj2kPixelFormat *shared, int n_components, int sample_bytes)
-{
-	const Htj2kPixelFormat format = *shared;
-	const int size = n_components * sample_bytes;
-	const uint32_t sample_mask = (1U << 8 * sample_bytes) - 1;
-	const Value *lines[HTJ2K_PACKED_COMPONENTS] = { rows[0], rows[1 % n_components],
-		rows[2 % n_components], rows[3 % n_components] };
-	const uint8_t *end = to + count * size;
-
-	for (size_t i = 0; i < count; i += LANES) {
-		Samples samples[HTJ2K_PACKED_COMPONENTS];
-		U32 words[2] = { 0 };
-		uint8_t *at = to + i * size;
-
-		for (int line = 0; line < LANES * size; line += 64)
-			__builtin_prefetch(at + stride + line, 1);
-
-		UNROLL
-		for (int c = 0; c < n_components; c++)
-			samples[c] = LOAD(Samples, lines[c] + i);
-		if (n_components >= 3 && format.transformed) {
-			Samples y = samples[0], cb = samples[1], cr = samples[2];
-
-			samples[0] = RED(y, cb, cr);
-			samples[1] = GREEN(y, cb, cr);
-			samples[2] = BLUE(y, cb, cr);
-		}
-		UNROLL
-		for (int c = 0; c < n_components; c++) {
-			int place = 8 * (c * sample_bytes % 4);
-
-			words[c * sample_bytes / 4] |=
-				(to_range(samples[c], format.ranges[c]) << (format.packing.shift + place)) &
-				sample_mask << place;
-		}
-
-		if (size <= 4)
-			store_up_to(at, close_gaps(words[0], size, 4), end - at);
-		else {
-			store_up_to(
-				at, close_gaps(SHUFFLE(LANES, words[0], words[1], ZIP_LOW), size, 8), end - at);
-			if (end - at > LANES / 2 * size)
-				store_up_to(at + LANES / 2 * size,
-					close_gaps(SHUFFLE(LANES, words[0], words[1], ZIP_HIGH), size, 8),
-					end - at - LANES / 2 * size);
-		}
-	}
-}
-
-HTJ2K_INLINE void
-pack_components(uint8_t *to, size_t stride, const void *const *rows, size_t count,
-	const Htj2kPixelFormat *format, int n_components)
-{
-	if (format->packing.sample_bytes == 1)
-		pack_as(to, stride, rows, count, format, n_components, 1);
-	else
-		pack_as(to, stride, rows, count, format, n_components, 2);
-}
-
-static void
-pack(uint8_t *to, size_t stride, const void *const *rows, size_t count,
-	const Htj2kPixelFormat *format)
-{
-	bool deep = format->packing.sample_bytes > 2;
-
-	for (int c = 0; c < format->n_components; c++)
-		deep |= format->ranges[c].high >= 1 << DEEPEST_ROUNDED;
-
-	if (deep)
-		PLAIN.pack(to, stride, rows, count, format);
-	else if (format->n_components == 1)
-		pack_components(to, stride, rows, count, format, 1);
-	else if (format->n_components == 2)
-		pack_components(to, stride, rows, count, format, 2);
-	else if (format->n_components == 3)
-		pack_components(to, stride, rows, count, format, 3);
-	else
-		pack_components(to, stride, rows, count, format, 4);
-}
-
-const Htj2kRowKernels FOR_KIND(
-	AT_LEVEL(htj2k_rows)) = { load, lift_across, lift_down, lift_both_ways, double_up, pack };
+const Htj2kRowKernels FOR_KIND(AT_LEVEL(htj2k_rows)) = { load, lift_across, lift_down,
+	lift_both_ways, double_up, pack_pixels };

@@ -6,8 +6,8 @@
 #include "kernels/cpu/vector_blocks.h"
 #include "kernels/cxtvlc.h"
 
-/* A pair takes at most 30 bits, since a block that needs U-VLC extensions is bad or too deep for
- * these kernels. That bounds the bytes that matter, stuffed or not.
+/* A pair takes at most 30 bits, since the later stages reject a u that has an
+ * extension. That bounds the bytes that matter, stuffed or not.
  */
 #define VLC_BYTES 2240
 #define VLC_STRIDE (VLC_BYTES + UNSTUFF_SLACK)
