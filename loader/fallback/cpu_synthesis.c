@@ -71,7 +71,9 @@ plan_mirror(Htj2kSynthesisLevel *level, int x, int first, int last, int value_by
 static void
 plan_halves(Htj2kSynthesisLevel *level, int value_bytes)
 {
-	int first = (int) (level->support.x0 - 2 * level->first_pair);
+	/* An empty support may lie anywhere. */
+	bool is_empty = htj2k_rect_is_empty(level->support);
+	int first = is_empty ? 0 : (int) (level->support.x0 - 2 * level->first_pair);
 	int last = first + (int) htj2k_rect_width(level->support) - 1;
 
 	for (int high = 0; high < 2; high++) {
