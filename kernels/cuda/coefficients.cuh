@@ -13,14 +13,15 @@ template <typename Word, typename Action>
 DEVICE void
 with_stored_type(int storage, Action action)
 {
+
 	if (storage == HTJ2K_STORE_INT16 || storage == HTJ2K_STORE_HALF_STEPS)
-		action(int16_t());
+		action(int16_t{ 0 });
 	else if (storage == HTJ2K_STORE_FLOAT)
-		action(float());
+		action(0.0F);
 	else if (sizeof(Word) == 4 || storage == HTJ2K_STORE_INT32)
-		action(int32_t());
+		action(int32_t{ 0 });
 	else if constexpr (sizeof(Word) == 8)
-		action(int64_t());
+		action(int64_t{ 0 });
 }
 
 /* `negative` is 0 or 1. */

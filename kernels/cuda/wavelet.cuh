@@ -14,8 +14,8 @@ band_index(int32_t at, int32_t first, int32_t end)
 {
 	int32_t last = end - 1;
 
-	/* Nothing further out can reach a sample that is wanted. */
-	at = lesser(at, last + 2 * HTJ2K_LANE_COLUMNS);
+	/* Nothing further out can reach a sample that is wanted. The parity says which band. */
+	at = lesser(at, last + 2 * HTJ2K_LANE_COLUMNS + ((at ^ last) & 1));
 	while (first < last && (at < first || at > last))
 		at = at < first ? 2 * first - at : 2 * last - at;
 	return (uint32_t) (first < last ? at : first) / 2;
@@ -23,7 +23,6 @@ band_index(int32_t at, int32_t first, int32_t end)
 
 /* A lane's part of a strip. Only with `Thin` may the support be one sample across or down. */
 template <typename T, int Components, bool Thin> struct Synthesis {
-
 	/* A pair of rows of each component, interleaved. */
 	using Rows = Row<T>[2][Components];
 
@@ -48,7 +47,6 @@ template <typename T, int Components, bool Thin> struct Synthesis {
 		jobs = global<const Htj2kLevelJob>(launch.jobs) + (size_t) strip.job * Components;
 		support = jobs->support;
 		area = jobs->area;
-
 		one_column = Thin && support.x1 - support.x0 == 1;
 		one_row = Thin && support.y1 - support.y0 == 1;
 		delay = one_row ? 0 : 2 * ColumnLifter<T>::DELAY;
@@ -98,15 +96,15 @@ template <typename T, int Components, bool Thin> struct Synthesis {
 
 		UNROLL
 		for (int i = 0; i < HTJ2K_LANE_COLUMNS; i++) {
-			int band = 2 * parity + i % 2;
+			int band = 2 * parity + i % 2, column = i / 2;
 
 			if (band == HTJ2K_LL)
-				row.at[i] = rows.low[i / 2];
+				row.at[i] = rows.low[column];
 			else if constexpr (std::is_same_v<HighPass, T>)
-				row.at[i] = rows.high[band - 1][i / 2];
+				row.at[i] = rows.high[band - 1][column];
 			else
 				row.at[i] =
-					HTJ2K_DEQUANTISE((float) rows.high[band - 1][i / 2], job.bands[band].step);
+					HTJ2K_DEQUANTISE((float) rows.high[band - 1][column], job.bands[band].step);
 		}
 		return row;
 	}

@@ -146,6 +146,24 @@ START_TEST(test_tiny_tiles)
 }
 END_TEST
 
+/* Lanes far beyond a narrow image mirror many times, and must still load within their own band. The
+ * LL band begins scratch here, so that a sanitizer sees a load before it.
+ */
+START_TEST(test_narrow_images)
+{
+	for (int width = 1; width <= 12; width++) {
+		EncoderOptions options = { .width = width,
+			.height = 13 - width,
+			.x0 = 31,
+			.y0 = 1,
+			.style = { .levels = 1, .irreversible = _i },
+			.picture = ENCODER_PICTURE_NOISE };
+
+		try_options(&options, 0);
+	}
+}
+END_TEST
+
 /* Pixels that are declared final early must be so, in one tile and in several. */
 START_TEST(test_head_start)
 {
@@ -264,6 +282,7 @@ test_suite(void)
 	tcase_add_loop_test(tests, test_block_shapes, 2, 11);
 	tcase_add_loop_test(tests, test_uvlc_extensions, 0, 2);
 	tcase_add_loop_test(tests, test_tiny_tiles, 0, 2);
+	tcase_add_loop_test(tests, test_narrow_images, 0, 2);
 	tcase_add_test(tests, test_unlike_works_share_a_batch);
 	tcase_add_loop_test(test_case(suite, "large"), test_head_start, 0, 2);
 	tcase_add_test(test_case(suite, "damage"), test_damaged_blocks);
