@@ -238,7 +238,7 @@ void
 classic_passes(const BlockSamples *block, int top_plane, int modes, int n_passes, Pass *passes,
 	uint8_t *unknown, GByteArray *out)
 {
-	g_autofree Classic *classic = g_new0(Classic, 1);
+	Classic *classic = g_new0(Classic, 1);
 	bool bypass = modes & ENCODER_BYPASS;
 	guint given = out->len;
 
@@ -272,4 +272,5 @@ classic_passes(const BlockSamples *block, int top_plane, int modes, int n_passes
 		passes[i] = (Pass){ .length = end - given, .ends_segment = ends };
 		given = end;
 	}
+	g_free(classic);
 }

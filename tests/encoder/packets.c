@@ -366,7 +366,7 @@ packets_make(Encoder *encoder, Tile *tile)
 		for (int resolution = 0; resolution <= tile->components[c].style->levels; resolution++)
 			add_precincts(encoder, tile, c, resolution, precincts);
 
-	g_autofree PrecinctProgress *progress = g_new0(PrecinctProgress, precincts->len + 1);
+	PrecinctProgress *progress = g_new0(PrecinctProgress, precincts->len + 1);
 	tile->packets = g_array_new(FALSE, FALSE, sizeof(Packet));
 	tile->headers = g_byte_array_new();
 	tile->passes = g_ptr_array_new();
@@ -382,4 +382,5 @@ packets_make(Encoder *encoder, Tile *tile)
 			tag_tree_clear(&progress[i].grids[grid].zero_planes);
 			g_free(progress[i].grids[grid].blocks);
 		}
+	g_free(progress);
 }

@@ -105,7 +105,7 @@ static void
 filter_columns(const Plane *plane, bool irreversible, int direction)
 {
 	Box box = plane->box;
-	g_autofree double *column = g_new0(double, box.y1 - box.y0 + 1);
+	double *column = g_new0(double, box.y1 - box.y0 + 1);
 
 	for (int64_t x = box.x0; x < box.x1; x++) {
 		for (int64_t y = box.y0; y < box.y1; y++)
@@ -114,6 +114,7 @@ filter_columns(const Plane *plane, bool irreversible, int direction)
 		for (int64_t y = box.y0; y < box.y1; y++)
 			*plane_at(plane, x, y) = column[y - box.y0];
 	}
+	g_free(column);
 }
 
 static double *
@@ -245,7 +246,7 @@ void
 transform_tile(const Encoder *encoder, Tile *tile)
 {
 	const EncoderOptions *options = &encoder->options;
-	g_autofree Plane *planes = g_new0(Plane, options->n_components);
+	Plane *planes = g_new0(Plane, options->n_components);
 
 	for (int c = 0; c < options->n_components; c++)
 		planes[c] = read_picture(options, c, tile->components[c].box);
@@ -253,6 +254,7 @@ transform_tile(const Encoder *encoder, Tile *tile)
 		transform_colour(tile, planes, FORWARD);
 	for (int c = 0; c < options->n_components; c++)
 		analyse(&tile->components[c], planes[c]);
+	g_free(planes);
 }
 
 /* Fills in one tile's part of each of the image's `components`. */
@@ -260,7 +262,7 @@ static void
 reconstruct_tile(const Encoder *encoder, const Tile *tile, int page, const Plane *components)
 {
 	const EncoderOptions *options = &encoder->options;
-	g_autofree Plane *planes = g_new0(Plane, options->n_components);
+	Plane *planes = g_new0(Plane, options->n_components);
 
 	for (int c = 0; c < options->n_components; c++)
 		planes[c] = synthesise(&tile->components[c], page);
@@ -279,6 +281,7 @@ reconstruct_tile(const Encoder *encoder, const Tile *tile, int page, const Plane
 		}
 		g_free(planes[c].values);
 	}
+	g_free(planes);
 }
 
 static int
@@ -330,7 +333,7 @@ encoded_page(const Encoded *encoded, int page)
 {
 	const Encoder *encoder = encoded->encoder;
 	const EncoderOptions *options = &encoder->options;
-	g_autofree Plane *components = g_new0(Plane, options->n_components);
+	Plane *components = g_new0(Plane, options->n_components);
 
 	g_assert_cmpint(page, <=, encoded->levels);
 	for (int c = 0; c < options->n_components; c++) {
@@ -344,5 +347,6 @@ encoded_page(const Encoded *encoded, int page)
 	EncodedPage *result = interleave(encoder, page, components);
 	for (int c = 0; c < options->n_components; c++)
 		g_free(components[c].values);
+	g_free(components);
 	return result;
 }
