@@ -9,9 +9,17 @@
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
+/* Turing holds fewer threads than any later multiprocessor. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define MAX_RESIDENT 8
+#else
+#define MAX_RESIDENT 12
+#endif
+
 /* `resident` CTAs must fit a multiprocessor, which caps the registers. */
 #define KERNEL(name, resident) \
-	extern "C" __global__ void __launch_bounds__(HTJ2K_CTA_THREADS, resident) htj2k_##name
+	extern "C" __global__ void __launch_bounds__( \
+		HTJ2K_CTA_THREADS, (resident) < MAX_RESIDENT ? (resident) : MAX_RESIDENT) htj2k_##name
 
 constexpr uint32_t ALL_LANES = 0xFFFFFFFF;
 
