@@ -13,8 +13,6 @@ endforeach
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mpopcnt']
-  # GCC would otherwise rebuild vector constants from integer registers inside the loops.
-  avx2_args += cc.get_supported_arguments('-mtune-ctrl=^inter_unit_moves_to_vec')
   levels += {
     'avx2': avx2_args,
     'avx512': avx2_args + ['-mavx512bw', '-mavx512cd', '-mavx512dq', '-mavx512vl', '-mavx512vbmi',

@@ -105,7 +105,7 @@ describe(Htj2kBlockJob *job)
 static void
 decode_blocks(Htj2kBlockJob *jobs, int n_jobs, void *scratch)
 {
-	uint8_t members[SIZE_CLASSES][HTJ2K_BATCH_BLOCKS], n_members[SIZE_CLASSES] = { 0 };
+	uint8_t members[SIZE_CLASSES][HTJ2K_BATCH_BLOCKS] = { 0 }, n_members[SIZE_CLASSES] = { 0 };
 	VectorBlock blocks[HTJ2K_BATCH_BLOCKS];
 	int n_blocks = 0;
 

@@ -1,10 +1,14 @@
 #include "loader/fallback/carry.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 /* What the allocator and the hash table spend on an entry, roughly. */
 #define ENTRY_OVERHEAD 48
+
+/* Neither side of a copy is likely to be in a near cache. */
+#define ROWS_AHEAD 8
 
 typedef struct {
 	uint32_t x, y; /* In the subband */
@@ -14,7 +18,7 @@ typedef struct {
 
 typedef struct {
 	Key key;
-	GList link;
+	atomic_int references; /* The table's, and those of threads that are copying from it */
 	uint64_t window; /* The last to have wanted it */
 	size_t cost;
 	Htj2kRect part;
@@ -24,9 +28,9 @@ typedef struct {
 struct Htj2kCarry {
 	pthread_mutex_t lock;
 	GHashTable *entries;
-	GQueue by_age;
+
 	size_t size, limit;
-	uint64_t window;
+	uint64_t window, swept_window;
 };
 
 static guint
@@ -86,9 +90,15 @@ plane_at(Plane plane, int64_t x, int64_t y, size_t stored_bytes)
 static void
 copy_part(Plane to, Plane from, Htj2kRect part, size_t stored_bytes)
 {
-	for (int64_t y = part.y0; y < part.y1; y++)
-		memcpy(plane_at(to, part.x0, y, stored_bytes), plane_at(from, part.x0, y, stored_bytes),
-			htj2k_rect_width(part) * stored_bytes);
+	uint8_t *target = plane_at(to, part.x0, part.y0, stored_bytes);
+	const uint8_t *source = plane_at(from, part.x0, part.y0, stored_bytes);
+	size_t size = htj2k_rect_width(part) * stored_bytes;
+
+	for (int64_t y = part.y0; y < part.y1; y++, target += to.stride, source += from.stride) {
+		__builtin_prefetch(source + ROWS_AHEAD * from.stride);
+		__builtin_prefetch(target + ROWS_AHEAD * to.stride, 1);
+		memcpy(target, source, size);
+	}
 }
 
 Htj2kCarry *
@@ -102,21 +112,37 @@ htj2k_carry_new(size_t limit)
 	return carry;
 }
 
-static Entry *
-detach(Htj2kCarry *carry, Entry *entry)
+static void
+release(Entry *entry)
 {
-	g_hash_table_remove(carry->entries, entry);
-	g_queue_unlink(&carry->by_age, &entry->link);
-	carry->size -= entry->cost;
-	return entry;
+	if (--entry->references == 0)
+		g_free(entry);
+}
+
+/* Forgets the blocks that no window since `window` has wanted. */
+static void
+sweep(Htj2kCarry *carry, uint64_t window)
+{
+	GHashTableIter iterator;
+	gpointer key;
+
+	g_hash_table_iter_init(&iterator, carry->entries);
+	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
+		Entry *entry = key;
+
+		if (entry->window < window) {
+			g_hash_table_iter_remove(&iterator);
+			carry->size -= entry->cost;
+			release(entry);
+		}
+	}
 }
 
 void
 htj2k_carry_empty(Htj2kCarry *carry)
 {
 	pthread_mutex_lock(&carry->lock);
-	while (carry->by_age.head)
-		g_free(detach(carry, carry->by_age.head->data));
+	sweep(carry, G_MAXUINT64);
 	pthread_mutex_unlock(&carry->lock);
 }
 
@@ -146,14 +172,11 @@ htj2k_carry_begin_window(Htj2kCarry *carry)
 static bool
 make_room(Htj2kCarry *carry, size_t cost)
 {
-	while (carry->size + cost > carry->limit) {
-		Entry *oldest = g_queue_peek_head(&carry->by_age);
-
-		if (!oldest || oldest->window + 1 >= carry->window)
-			return false;
-		g_free(detach(carry, oldest));
+	if (carry->size + cost > carry->limit && carry->swept_window < carry->window) {
+		sweep(carry, carry->window - 1);
+		carry->swept_window = carry->window;
 	}
-	return true;
+	return carry->size + cost <= carry->limit;
 }
 
 static void
@@ -165,41 +188,52 @@ adopt(Htj2kCarry *carry, Entry *entry)
 
 	if (wanted) {
 		entry->window = carry->window;
-		entry->link = (GList){ .data = entry };
 		g_hash_table_add(carry->entries, entry);
-		g_queue_push_tail_link(&carry->by_age, &entry->link);
 		carry->size += entry->cost;
 	}
 	pthread_mutex_unlock(&carry->lock);
 
 	if (!wanted)
-		g_free(entry);
+		release(entry);
+}
+
+/* Returns a reference, or NULL. An entry that lacks some of what is `needed` makes way for a new
+ * one. */
+static Entry *
+find(Htj2kCarry *carry, Key key, Htj2kRect needed, bool keep)
+{
+	pthread_mutex_lock(&carry->lock);
+
+	Entry *entry = g_hash_table_lookup(carry->entries, &key);
+	bool suffices = entry && htj2k_rect_contains(entry->part, needed);
+
+	if (suffices && keep) {
+		entry->references++;
+		entry->window = carry->window;
+	}
+	else if (entry) {
+		g_hash_table_remove(carry->entries, entry);
+		carry->size -= entry->cost;
+	}
+	pthread_mutex_unlock(&carry->lock);
+
+	if (entry && !suffices)
+		release(entry);
+	return suffices ? entry : NULL;
 }
 
 bool
 htj2k_carry_take(Htj2kCarry *carry, const Htj2kPlan *plan, const Htj2kBlockJob *job, bool keep)
 {
-	Key key = key_of(plan, job);
 	Htj2kRect needed = htj2k_rect_intersect(htj2k_job_area(job), job->band->area);
 	size_t stored_bytes = htj2k_stored_bytes(job->band);
+	Entry *entry = find(carry, key_of(plan, job), needed, keep);
 
-	pthread_mutex_lock(&carry->lock);
-
-	Entry *entry = g_hash_table_lookup(carry->entries, &key);
-
-	if (entry)
-		detach(carry, entry);
-	pthread_mutex_unlock(&carry->lock);
-	if (!entry || !htj2k_rect_contains(entry->part, needed)) {
-		g_free(entry);
+	if (!entry)
 		return false;
-	}
 
 	copy_part(plane_of_job(job), plane_of_entry(entry, stored_bytes), needed, stored_bytes);
-	if (keep)
-		adopt(carry, entry);
-	else
-		g_free(entry);
+	release(entry);
 	return true;
 }
 
@@ -217,6 +251,7 @@ htj2k_carry_offer(
 	entry->key = key_of(plan, job);
 	entry->cost = entry_size + ENTRY_OVERHEAD;
 	entry->part = part;
+	atomic_init(&entry->references, 1);
 	copy_part(plane_of_entry(entry, stored_bytes), plane_of_job(job), part, stored_bytes);
 	adopt(carry, entry);
 }
