@@ -20,7 +20,6 @@ typedef struct {
 	Htj2kRect pixels;
 	Htj2kPixelFormat format;
 	Htj2kNeeds needs[HTJ2K_PACKED_COMPONENTS];
-
 	Channel channels[HTJ2K_PACKED_COMPONENTS];
 	uint8_t *packed; /* A row of these components alone */
 } Group;
@@ -115,8 +114,7 @@ start_group(Htj2kWorker *worker, Group *group)
 	return true;
 }
 
-/* Gives each of `width` pixels its sample. The first and the last sample fill any that have none.
- */
+/* Gives each pixel its sample. The first and the last sample fill any that have none. */
 static void
 repeat_samples(const Channel *channel, const uint8_t *from, int64_t width)
 {

@@ -17,5 +17,7 @@ test_cpu_engine = executable('test_cpu_engine', 'test_cpu_engine.c',
   dependencies: [harness_dep, engines_dep, encoder_dep])
 test('cpu_engine', test_cpu_engine, suite: ['unit', 'threads'], timeout: 900)
 test('cpu_corpus', test_cpu_engine, env: ['HTJ2K_TEST_CORPUS_LEVELS=1'], suite: 'unit', timeout: 900)
-test('pools', executable('test_pools', 'test_pools.c', dependencies: [harness_dep, engines_dep]),
+test('pools',
+  executable('test_pools', 'test_pools.c', link_args: '-Wl,--wrap=pthread_create',
+    dependencies: [harness_dep, engines_dep]),
   suite: ['unit', 'threads'], timeout: 900)

@@ -1,4 +1,5 @@
 /* The pools of threads and of buffers. */
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -56,6 +57,28 @@ START_TEST(test_job_gets_its_threads_and_no_more)
 	/* By now the workers are asleep. */
 	g_usleep(20000);
 	ck_assert_int_eq(run_items(4, 4, 4), 4);
+}
+END_TEST
+
+/* The linker sends the pool's calls here. */
+int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*) (void *), void *);
+int __wrap_pthread_create(pthread_t *, const pthread_attr_t *, void *(*) (void *), void *);
+
+static bool threads_refused;
+
+int
+__wrap_pthread_create(
+	pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *data)
+{
+	return threads_refused ? EAGAIN : __real_pthread_create(thread, attributes, start, data);
+}
+
+START_TEST(test_job_finishes_when_threads_are_refused)
+{
+	threads_refused = true;
+	ck_assert_int_eq(run_items(4, ITEMS, 1), 1);
+	threads_refused = false;
+	ck_assert_int_eq(run_items(4, ITEMS, 4), 4);
 }
 END_TEST
 
@@ -179,6 +202,7 @@ test_suite(void)
 	TCase *workers = test_case(suite, "workers"), *buffers = test_case(suite, "buffers");
 
 	tcase_add_test(workers, test_job_gets_its_threads_and_no_more);
+	tcase_add_test(workers, test_job_finishes_when_threads_are_refused);
 	tcase_add_test(workers, test_callers_share_one_pool);
 	tcase_add_test(workers, test_forked_child_starts_its_own_workers);
 	tcase_add_test(buffers, test_buffers_are_aligned_and_reused);
