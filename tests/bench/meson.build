@@ -12,12 +12,13 @@ endif
 
 nvjpeg2k = get_option('nvjpeg2k')
 if nvjpeg2k != '' and have_cuda
-  toolkit = import('fs').parent(run_command('realpath', nvcc.full_path(), check: true).stdout()) / '..'
+  toolkit = import('fs').parent(nvcc.full_path()) / '..'
   timer_sources += files('nvjpeg2k.c')
   timer_deps += [
-    cc.find_library('cudart_static', dirs: [toolkit / 'lib64', toolkit / 'lib']),
+    cc.find_library('cudart_static', dirs: [toolkit / 'lib64', toolkit / 'lib', '/usr/local/cuda/lib64']),
+    cuda_header_dep,
     declare_dependency(
-      compile_args: ['-isystem', nvjpeg2k / 'include', '-isystem', toolkit / 'include'],
+      compile_args: ['-isystem', nvjpeg2k / 'include'],
       link_args: [nvjpeg2k / 'lib/libnvjpeg2k.so.0', '-Wl,-rpath,' + nvjpeg2k / 'lib', '-ldl', '-lrt'],
     ),
   ]
