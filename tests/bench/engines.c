@@ -56,19 +56,17 @@ subject_new(const uint8_t *bytes, size_t length, GError **error)
 {
 	Htj2kInput input = { .length = length, .memory = bytes };
 	g_autoptr(Htj2kCodestream) codestream = open_codestream(&input, error);
-	g_autoptr(Subject) subject = g_new0(Subject, 1);
+	Subject subject = { .bytes = bytes, .length = length };
 	g_auto(Htj2kPixels) pixels = { 0 };
 
 	if (!codestream)
 		return NULL;
-	subject->bytes = bytes;
-	subject->length = length;
-	describe(subject, htj2k_codestream_image(codestream));
+	describe(&subject, htj2k_codestream_image(codestream));
 	if (!decode_page(
-			htj2k_cpu_decode, subject, codestream, (int) g_get_num_processors(), &pixels, error))
+			htj2k_cpu_decode, &subject, codestream, (int) g_get_num_processors(), &pixels, error))
 		return NULL;
-	subject->pixels = g_memdup2(pixels.data, subject_size(subject));
-	return g_steal_pointer(&subject);
+	subject.pixels = g_memdup2(pixels.data, subject_size(&subject));
+	return g_memdup2(&subject, sizeof(subject));
 }
 
 void

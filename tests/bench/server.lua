@@ -16,6 +16,8 @@ function done(summary, latency)
   local errors = summary.errors
   if errors.status + errors.connect + errors.timeout > 0 then
     print("failed | failed")
+  elseif summary.requests == 0 then
+    print("none finished | -")
   else
     print(("%.1f | %.0f"):format(summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3))
   end
