@@ -75,8 +75,10 @@ START_TEST(decodes_a_small_page)
 	}
 
 	g_autoptr(Encoded) encoded = encoder_encode(&options);
-	assert_size(encoded->data, encoded->length, _i % N_WAYS, (Request){ 400, 400, .options = "" },
-		400, 301);
+
+	/* With the origin, page 2 is 400 wide, and 8.18 passes over a page of the very size wanted. */
+	assert_size(encoded->data, encoded->length, _i % N_WAYS, (Request){ 399, 399, .options = "" },
+		399, 300);
 	ck_assert_uint_lt(module_counter("cpu_blocks"), FEW_BLOCKS);
 }
 END_TEST
