@@ -8,7 +8,7 @@
 #include "cuda_runtime/driver.h"
 
 /* Enough groups in flight to keep both copy engines and the kernels busy. */
-#define HTJ2K_N_LANES 4
+#define HTJ2K_N_LANES 8
 
 typedef struct Htj2kContext Htj2kContext;
 typedef struct Htj2kEvent Htj2kEvent;

@@ -11,7 +11,7 @@
 #define RETRY_DELAY (10 * G_TIME_SPAN_SECOND)
 
 /* Another device is worth its context once every one in use has this many requests. */
-#define BUSY_REQUESTS (2 * HTJ2K_N_LANES)
+#define BUSY_REQUESTS HTJ2K_N_LANES
 
 /* It only grows, so readers need no lock. */
 static Htj2kContext *in_use[MAX_DEVICES];

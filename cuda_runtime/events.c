@@ -2,8 +2,9 @@
 
 #include <sched.h>
 
-/* In microseconds: about the device's time for a small image, which waking up would add much to. */
-#define LONGEST_POLL 400
+/* In microseconds. Waking from a sleep can take 200, which matters only to a wait shorter than
+ * this. */
+#define LONGEST_POLL 1500
 
 static Htj2kEvent *
 take(Htj2kContext *context, bool timed, GError **error)

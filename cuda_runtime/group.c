@@ -45,7 +45,7 @@ build_alone(Htj2kGroup *group, GError **error)
 	Htj2kJob *job = group->jobs[0];
 
 	group->batch = &job->batch;
-	group->tables = job->staging->memory.pinned + job->tables_offset;
+	group->tables = job->data + job->tables_offset;
 	group->device_tables = job->work.data + job->tables_offset;
 	return job->has_batch || htj2k_job_build(job, error);
 }
@@ -98,8 +98,8 @@ upload(Htj2kGroup *group, GError **error)
 		const Htj2kJob *job = group->jobs[i];
 		size_t end = is_alone ? job->tables_offset + group->batch->table_bytes : job->data_bytes;
 
-		if (!htj2k_stream_upload(stream, job->work.data + job->uploaded,
-				job->staging->memory.pinned + job->uploaded, end - job->uploaded, error) ||
+		if (!htj2k_stream_upload(stream, job->work.data + job->uploaded, job->data + job->uploaded,
+				end - job->uploaded, error) ||
 			(job->is_uploading && !fence(group, &stream->context->uploads, stream, error)))
 			return FALSE;
 	}

@@ -9,7 +9,9 @@ align(size_t size)
 static size_t
 staging_bytes(const Htj2kJob *job)
 {
-	return job->tables_end + (job->window ? 0 : job->pixel_bytes);
+	size_t before_tables = MAX(job->tables_offset, job->window ? 0 : align(job->pixel_bytes));
+
+	return before_tables + align(job->table_bytes);
 }
 
 static size_t
@@ -43,8 +45,9 @@ htj2k_job_take_staging(Htj2kJob *job, GError **error)
 	job->staging = htj2k_pool_take(job->context, HTJ2K_POOL_STAGING, staging_bytes(job), error);
 	if (!job->staging)
 		return FALSE;
-	job->pixels = job->window ? job->window->memory.pinned + job->window_offset
-							  : job->staging->memory.pinned + job->tables_end;
+	job->data = job->staging->memory.pinned + staging_bytes(job) - job->tables_end;
+	job->pixels =
+		job->window ? job->window->memory.pinned + job->window_offset : job->staging->memory.pinned;
 	return TRUE;
 }
 
@@ -72,8 +75,8 @@ htj2k_job_upload(Htj2kJob *job, size_t end, GError **error)
 	job->is_uploading = true;
 
 	gboolean sent = htj2k_context_enter(job->context, &entry, error) &&
-		htj2k_stream_upload(&job->context->uploads, job->work.data + start,
-			job->staging->memory.pinned + start, end - start, error);
+		htj2k_stream_upload(
+			&job->context->uploads, job->work.data + start, job->data + start, end - start, error);
 
 	return htj2k_context_leave(&entry, error) && sent;
 }
@@ -82,8 +85,7 @@ gboolean
 htj2k_job_build(Htj2kJob *job, GError **error)
 {
 	job->has_batch = true;
-	return htj2k_batch_build(&job->batch, &job->work, 1,
-			   job->staging->memory.pinned + job->tables_offset,
+	return htj2k_batch_build(&job->batch, &job->work, 1, job->data + job->tables_offset,
 			   job->work.data + job->tables_offset, job->context->constants) ||
 		htj2k_gpu_fail(error, HTJ2K_GPU_ERROR_MEMORY, "out of memory");
 }

@@ -1,7 +1,8 @@
 /* One plan on its way through a device, and the memory that it holds meanwhile:
  *
- *     staging   | data | tables | pixels, unless they go straight to a window |
- *     device    | data | tables | scratch | pixels |
+ *     staging   |      | data | tables |
+ *               |    pixels   |            unless they go straight to a window
+ *     device           | data | tables | scratch | pixels |
  *
  * so that a job which runs alone needs one upload. Call the functions in the order given. None
  * needs the context to be entered.
@@ -23,9 +24,9 @@ typedef struct {
 	Htj2kWork work;
 
 	size_t table_bytes, pixel_bytes;
-	size_t tables_offset, tables_end, pixels_offset; /* The last is on the device */
+	size_t tables_offset, tables_end, pixels_offset; /* From the data; the last on the device */
 	Htj2kBuffer *staging, *device;
-	uint8_t *pixels;
+	uint8_t *data, *pixels; /* Pinned */
 
 	size_t uploaded; /* How much of the data has been sent ahead on the context's upload stream */
 	bool is_uploading; /* That is not known to have ended */
@@ -40,7 +41,7 @@ typedef struct {
 /* Lays it out, and says whether it is small enough for the budget and for 32-bit offsets. */
 bool htj2k_job_lay_out(Htj2kJob *job);
 
-/* Then write the data at the start of `staging`. */
+/* Then fill `data`. */
 gboolean htj2k_job_take_staging(Htj2kJob *job, GError **error);
 
 /* Device memory is the scarcer, so leave this as late as may be. Does nothing a second time. */

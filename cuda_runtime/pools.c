@@ -5,6 +5,9 @@
 #define SMALLEST_BUFFER ((size_t) 64 << 10)
 #define LONGEST_IDLE (30 * G_TIME_SPAN_SECOND)
 
+/* A buffer that has been idle for less than this is likely to be wanted again. */
+#define WARM_TIME (50 * G_TIME_SPAN_MILLISECOND)
+
 /* Set aside for what the contexts allocate themselves. */
 #define RESERVED_BYTES ((size_t) 1 << 20)
 
@@ -166,6 +169,31 @@ lend(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError **error)
 	return buffer;
 }
 
+/* Freeing and allocating take longer than a loan lasts, so it is better to wait than to trade warm
+ * buffers for one of another size. The lock is held.
+ */
+static bool
+can_lend(const Pool *pool, const Htj2kContext *context, size_t size)
+{
+	size_t needed = pool->lent + size;
+
+	if (needed > pool->limit)
+		return false;
+	if (pool->lent == 0)
+		return true;
+
+	gint64 warm_since = g_get_monotonic_time() - WARM_TIME;
+
+	for (const GList *link = pool->idle.head; link; link = link->next) {
+		const Htj2kBuffer *buffer = link->data;
+
+		if (buffer->memory.context == context && buffer->memory.size >= size)
+			return true;
+		needed += buffer->idle_since > warm_since ? buffer->memory.size : 0;
+	}
+	return needed <= pool->limit;
+}
+
 Htj2kBuffer *
 htj2k_pool_take(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError **error)
 {
@@ -180,7 +208,7 @@ htj2k_pool_take(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError *
 
 	pthread_mutex_lock(&pool->lock);
 	uint64_t ticket = pool->next_ticket++;
-	while (pool->serving != ticket || pool->lent + size > pool->limit)
+	while (pool->serving != ticket || !can_lend(pool, context, size))
 		pthread_cond_wait(&pool->changed, &pool->lock);
 	pool->serving++;
 	pthread_cond_broadcast(&pool->changed);

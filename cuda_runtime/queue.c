@@ -19,10 +19,10 @@ wait_until_woken(Waiter *waiter)
 {
 	gint64 deadline = 0;
 
-	do {
+	/* Only a job that can share a group is likely to be done soon. */
+	while (!waiter->job->has_batch && htj2k_keep_polling(&deadline))
 		if (sem_trywait(&waiter->woken) == 0)
 			return;
-	} while (htj2k_keep_polling(&deadline));
 
 	/* Only a signal makes it fail. */
 	while (sem_wait(&waiter->woken) != 0)

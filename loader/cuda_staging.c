@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/classic.h"
 #include "loader/fallback/workers.h"
+#include "loader/streaming_copy.h"
 
 #define CHUNK_BYTES ((size_t) 128 << 10)
 #define SMALLEST_SHARED_COPY (4 * CHUNK_BYTES)
@@ -68,6 +69,30 @@ htj2k_staging_lay_out(Htj2kStaging *staging, const Htj2kPlan *plan, GError **err
 	return !has_classic || place_classic_blocks(staging, error);
 }
 
+typedef struct {
+	Htj2kInput input;
+	const uint8_t *memory;
+} StreamedInput;
+
+static gboolean
+read_streamed(Htj2kInput *input, uint64_t offset, void *to, size_t length, GError **error)
+{
+	htj2k_streaming_copy(to, ((StreamedInput *) input)->memory + offset, length);
+	return TRUE;
+}
+
+static gboolean
+copy_range(const Filling *filling, size_t start, size_t end, GError **error)
+{
+	Htj2kInput *input = filling->input;
+	StreamedInput streamed = { { .length = input->length, .read = read_streamed }, input->memory };
+	gboolean copied = htj2k_gather_read(&filling->staging->gather,
+		input->memory ? &streamed.input : input, filling->job->data, start, end, error);
+
+	htj2k_streaming_fence();
+	return copied;
+}
+
 /* Whichever thread gets here first sends the chunks that are complete so far. */
 static void
 upload_leading_chunks(Filling *filling, GError **error)
@@ -89,10 +114,9 @@ upload_leading_chunks(Filling *filling, GError **error)
 static void
 copy_chunk(Filling *filling, size_t chunk, GError **error)
 {
-	const Htj2kGather *gather = &filling->staging->gather;
+	size_t start = chunk * CHUNK_BYTES;
 
-	if (!htj2k_gather_read(gather, filling->input, filling->job->staging->memory.pinned,
-			chunk * CHUNK_BYTES, MIN((chunk + 1) * CHUNK_BYTES, gather->size), error))
+	if (!copy_range(filling, start, MIN(start + CHUNK_BYTES, filling->staging->gather.size), error))
 		return;
 	filling->copied[chunk] = true;
 	upload_leading_chunks(filling, error);
@@ -137,7 +161,7 @@ decode_classic_blocks(void *data, size_t task)
 	Filling *filling = data;
 	const Htj2kStaging *staging = filling->staging;
 	const Htj2kPlan *plan = staging->plan;
-	uint8_t *buffer = filling->job->staging->memory.pinned;
+	uint8_t *buffer = filling->job->data;
 	size_t end = MIN((task + 1) * CLASSIC_BLOCKS_PER_TASK, plan->n_blocks);
 
 	for (uint64_t i = task * CLASSIC_BLOCKS_PER_TASK; i < end; i++) {
@@ -166,7 +190,7 @@ htj2k_staging_fill(
 	size_t size = staging->gather.size;
 	gboolean copied = threads > 1 && size >= SMALLEST_SHARED_COPY
 		? copy_in_parallel(&filling, threads, error)
-		: htj2k_gather_read(&staging->gather, input, job->staging->memory.pinned, 0, size, error);
+		: copy_range(&filling, 0, size, error);
 
 	if (copied && staging->classic_sources) {
 		htj2k_workers_run(threads,

@@ -1,17 +1,20 @@
 #include "loader/cuda_window.h"
 
-#include <string.h>
-
 #include "cuda_runtime/queue.h"
 #include "cuda_runtime/statuses.h"
 #include "loader/counters.h"
 #include "loader/cuda_staging.h"
 #include "loader/fallback/buffers.h"
 #include "loader/fallback/workers.h"
+#include "loader/streaming_copy.h"
 
-/* A cut decodes a row of blocks twice at every level, so strips are large and tall. */
+/* A cut decodes a row of blocks twice at every level, so strips are large and tall. They bound the
+ * memory in use, and finer ones keep a device busy that has no other window to work on.
+ */
 #define STRIP_BYTES ((size_t) 32 << 20)
 #define SHORTEST_STRIP 512
+#define OVERLAPPED_STRIP_BYTES ((size_t) 8 << 20)
+#define SHORTEST_OVERLAPPED_STRIP 1024
 #define STRIPS_IN_PROGRESS 4
 
 /* A cut this far below a multiple of 128 rows is clear of the edges of blocks in the finest levels.
@@ -124,8 +127,10 @@ copy_rows(void *data, size_t task)
 	int64_t first = (int64_t) task * copy->rows_per_task;
 
 	for (int64_t y = first; y < MIN(first + copy->rows_per_task, htj2k_rect_height(area)); y++)
-		memcpy(copy->window->pixels + offset_in_window(copy->window, area.x0, area.y0 + y),
+		htj2k_streaming_copy(
+			copy->window->pixels + offset_in_window(copy->window, area.x0, area.y0 + y),
 			copy->job->pixels + y * copy->row_bytes, copy->row_bytes);
+	htj2k_streaming_fence();
 }
 
 static void
@@ -266,11 +271,18 @@ allocate_pixels(Window *window, Htj2kPixels *pixels, GError **error)
 	else if (!htj2k_pixels_allocate(pixels, window->request, error))
 		return FALSE;
 
-	int64_t most_strips = MAX(htj2k_rect_height(area) / SHORTEST_STRIP, 1);
-
 	window->pixels = pixels->data;
-	window->n_strips = CLAMP((int64_t) ((size + STRIP_BYTES / 2) / STRIP_BYTES), 1, most_strips);
 	return TRUE;
+}
+
+static int64_t
+count_strips(const Window *window, size_t strip_bytes, int64_t shortest)
+{
+	Htj2kRect area = window->request->area;
+	size_t size = (size_t) htj2k_rect_area(area) * window->pixel_bytes;
+	int64_t count = (int64_t) ((size + strip_bytes / 2) / strip_bytes);
+
+	return htj2k_max(htj2k_min(count, htj2k_rect_height(area) / shortest), 1);
 }
 
 gboolean
@@ -285,6 +297,11 @@ htj2k_cuda_decode_window(
 
 	if (!allocate_pixels(&window, pixels, error))
 		return FALSE;
+
+	window.n_strips = count_strips(&window, STRIP_BYTES, SHORTEST_STRIP);
+	if (request->threads > 1 && context->requests == 1)
+		window.n_strips = htj2k_max(window.n_strips,
+			count_strips(&window, OVERLAPPED_STRIP_BYTES, SHORTEST_OVERLAPPED_STRIP));
 	htj2k_workers_run(
 		MIN(request->threads, STRIPS_IN_PROGRESS), (size_t) window.n_strips, decode_strip, &window);
 	pthread_mutex_destroy(&window.lock);

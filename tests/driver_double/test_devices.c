@@ -86,7 +86,7 @@ START_TEST(a_busy_device_is_joined_by_another_and_may_be_lost)
 	for (; (second = htj2k_devices_acquire(NULL)) == first; held++)
 		g_usleep(1000);
 	htj2k_devices_release(second);
-	ck_assert_int_gt(held, 2 * HTJ2K_N_LANES);
+	ck_assert_int_gt(held, HTJ2K_N_LANES);
 	assert_engines_agree(&trial->request);
 	ck_assert(double_launches(0) == launches && double_launches(1) == launches);
 
