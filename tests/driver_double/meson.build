@@ -19,12 +19,13 @@ double_tests = {
   'soak': ['../gpu/test_soak.c', true],
 }
 
-# With each is whether it uses libvips, whose locks ThreadSanitizer cannot see.
+# With each is whether it uses libvips, whose locks ThreadSanitizer cannot see. Nor can it see those
+# of GLib's slice allocator.
 foreach name, about : double_tests
   test(name,
     executable('test_' + name, about[0], c_args: '-DON_DEVICE=0',
       dependencies: [double_test_dep, about[1] ? auto_loads_dep : []]),
-    env: module_env, depends: about[1] ? [vips_htj2k] : [],
+    env: module_env + {'G_SLICE': 'always-malloc'}, depends: about[1] ? [vips_htj2k] : [],
     suite: about[1] ? 'double' : ['double', 'threads'], timeout: 900)
 endforeach
 

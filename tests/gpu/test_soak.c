@@ -1,6 +1,7 @@
 /* A long life in a server: mixed loads through libvips from many threads, some of corrupt files and
  * some given up midway. HTJ2K_SOAK_LOADS sets how many.
  */
+#include <malloc.h>
 #include <stdatomic.h>
 
 #include "tests/gpu/trial.h"
@@ -10,7 +11,7 @@
 #define N_PAGES 2
 #define N_THREADS (ON_DEVICE ? 64 : 6)
 #define N_LAPS 5
-#define MIB (1 << 20)
+#define KIB 1024L
 
 typedef struct {
 	Trial *trial;
@@ -104,8 +105,25 @@ make_loads(void *data)
 	return NULL;
 }
 
-/* Returns the resident memory that is not the pools'. */
-static int64_t
+/* In KiB. What malloc keeps for reuse is given back first, and the pools are counted apart. */
+typedef struct {
+	long heap, resident, pinned, device;
+} Footprint;
+
+static Footprint
+measure_footprint(void)
+{
+	malloc_trim(0);
+
+	struct mallinfo2 heap = mallinfo2();
+	long pinned = (long) module_counter("pinned_live_bytes") / KIB;
+
+	return (Footprint){ (long) (heap.uordblks + heap.hblkhd) / KIB,
+		(long) resident_bytes() / KIB - pinned, pinned,
+		(long) module_counter("device_live_bytes") / KIB };
+}
+
+static Footprint
 run_lap(Soak *soak, int n_loads)
 {
 	GThread *threads[N_THREADS];
@@ -116,19 +134,16 @@ run_lap(Soak *soak, int n_loads)
 	for (int i = 0; i < N_THREADS; i++)
 		g_thread_join(threads[i]);
 
-	int64_t resident = (int64_t) resident_bytes();
-	int64_t pinned = (int64_t) module_counter("pinned_live_bytes");
+	Footprint now = measure_footprint();
 
 	printf(
-		"%d good, %d corrupt, %d abandoned, in %d groups; MiB: %d resident, %d pinned, %d device\n",
-		soak->good, soak->corrupt, soak->abandoned, (int) module_counter("groups"),
-		(int) (resident / MIB), (int) (pinned / MIB),
-		(int) (module_counter("device_live_bytes") / MIB));
+		"%d good, %d corrupt, %d abandoned; KiB: %ld heap, %ld resident, %ld pinned, %ld device\n",
+		soak->good, soak->corrupt, soak->abandoned, now.heap, now.resident, now.pinned, now.device);
 	ck_assert_uint_eq(module_counter("lent_bytes"), 0);
 	ck_assert_uint_eq(module_counter("events_cached"), module_counter("events_created"));
 	ck_assert_uint_le(module_counter("device_peak_bytes") + module_counter("pinned_peak_bytes"),
 		module_counter("budget_bytes"));
-	return resident - pinned;
+	return now;
 }
 
 START_TEST(results_stay_right_and_memory_flat)
@@ -139,14 +154,16 @@ START_TEST(results_stay_right_and_memory_flat)
 	for (int i = 0; i < N_FILES; i++)
 		prepare_subject(&soak.subjects[i], i);
 
-	int64_t warm = run_lap(&soak, n_loads / N_LAPS), last = 0;
+	Footprint warm = run_lap(&soak, n_loads / N_LAPS), last = warm;
 
 	for (int lap = 1; lap < N_LAPS; lap++)
 		last = run_lap(&soak, n_loads / N_LAPS);
 
 	/* The double's device memory is resident too, and so is a sanitizer's quarantine. */
-	if (ON_DEVICE)
-		ck_assert_int_lt(last - warm, (int64_t) 48 * MIB);
+	if (ON_DEVICE) {
+		ck_assert_int_lt(last.heap - warm.heap, 2 * KIB);
+		ck_assert_int_lt(last.resident - warm.resident, 16 * KIB);
+	}
 	ck_assert(soak.good > 0 && soak.corrupt > 0 && soak.abandoned > 0);
 
 	for (Subject *subject = soak.subjects; subject < soak.subjects + N_FILES; subject++) {

@@ -12,6 +12,9 @@ open_trial(void *data, size_t length)
 	Trial *trial = g_new0(Trial, 1);
 	GError *error = NULL;
 
+	/* GLib makes a lock with its first error, in a way that ThreadSanitizer takes for a race. */
+	htj2k_fail(NULL, HTJ2K_ERROR_IO, "the first error");
+
 	trial->data = data;
 	trial->length = length;
 	trial->sample = sample_open(data, length, true, &error);
