@@ -4,10 +4,12 @@ sample_dep = declare_dependency(
 )
 edited_file = static_library('edited_file', 'file.c', dependencies: [harness_dep, sample_dep])
 
+# The tables of options leave most fields zero, which clang would warn of.
 foreach name : ['classic', 'damage', 'oddities', 'reading', 'refusals', 'reports']
   test(name,
     executable('test_' + name, 'test_' + name + '.c',
-      link_with: edited_file, dependencies: [harness_dep, sample_dep]),
+      c_args: '-Wno-missing-field-initializers', link_with: edited_file,
+      dependencies: [harness_dep, sample_dep]),
     suite: 'conformance', timeout: 900)
 endforeach
 

@@ -286,7 +286,7 @@ START_TEST(salvage_does_not_hide_a_read_error)
 {
 	g_autoptr(Encoded) encoded = encoder_encode(&two_tiles);
 	g_autoptr(Sample) sample = sample_open(encoded->data, encoded->length, false, NULL);
-	g_autoptr(Htj2kPlan) plan = _i ? plan_of(sample, 0) : NULL;
+	G_GNUC_UNUSED g_autoptr(Htj2kPlan) plan = _i ? plan_of(sample, 0) : NULL;
 	g_autoptr(GError) error = NULL;
 	g_auto(Htj2kPixels) pixels = { 0 };
 	Htj2kRequest request = sample_request(sample, 0);
