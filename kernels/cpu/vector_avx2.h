@@ -54,16 +54,38 @@ bytes_above(U8 a, U8 b)
 	return (uint32_t) _mm256_movemask_epi8((Native) (a > b));
 }
 
+/* By separate loads, which cost a few percent on Zen 5. The gather instruction is far slower on the
+ * Intel processors that have the microcode against Downfall, and QEMU 7.2 emulates it wrongly.
+ */
+HTJ2K_INLINE U32
+gather(const uint8_t *base, U32 index, size_t scale)
+{
+	uint32_t each[LANES];
+	Native words[LANES];
+
+	STORE(each, index);
+	/* Reading the indices back from memory is cheaper than extracting them. */
+	__asm__("" : "+m"(each));
+	UNROLL
+	for (int i = 0; i < LANES; i++)
+		words[i] = _mm256_set1_epi32(LOAD(int, base + each[i] * scale));
+	UNROLL
+	for (int i = 0; i < LANES; i += 2)
+		words[i] = _mm256_blend_epi32(words[i], words[i + 1], 0xaa);
+	return (U32) _mm256_blend_epi32(_mm256_blend_epi32(words[0], words[2], 0xcc),
+		_mm256_blend_epi32(words[4], words[6], 0xcc), 0xf0);
+}
+
 HTJ2K_INLINE U32
 gather_words(Mask mask, const uint32_t *table, U32 index)
 {
-	return (U32) _mm256_i32gather_epi32((const int *) table, (Native) index, 4) & mask;
+	return keep(mask, gather((const uint8_t *) table, index, sizeof *table));
 }
 
 HTJ2K_INLINE U32
 gather_bytes(const uint8_t *bytes, U32 offset)
 {
-	return (U32) _mm256_i32gather_epi32((const int *) bytes, (Native) offset, 1);
+	return gather(bytes, offset, 1);
 }
 
 HTJ2K_INLINE U32
