@@ -18,36 +18,8 @@ typedef struct {
 	GError *error; /* Why a fetch failed */
 } Htj2kHeaderBits;
 
-static inline bool
-htj2k_header_bits_fetch(Htj2kHeaderBits *in)
-{
-	size_t available = 0;
-	const uint8_t *bytes = NULL;
-
-	if (in->end_offset < in->limit && !in->error)
-		bytes = htj2k_peek(in->peek, in->end_offset, 1, &available, &in->error);
-	if (!bytes) {
-		in->overrun = true;
-		return false;
-	}
-
-	available = MIN(available, in->limit - in->end_offset);
-	in->next = bytes;
-	in->end = bytes + available;
-	in->end_offset += available;
-	return true;
-}
-
-static inline void
-htj2k_header_bits_load(Htj2kHeaderBits *in)
-{
-	uint8_t byte = G_LIKELY(in->next != in->end) || htj2k_header_bits_fetch(in) ? *in->next++ : 0;
-	int width = 8 - in->after_ff;
-
-	in->bits = in->bits << width | (byte & (0xff >> in->after_ff));
-	in->count += width;
-	in->after_ff = byte == 0xff;
-}
+/* Loads one more byte. By value, so that a caller's copy can stay in registers. */
+Htj2kHeaderBits htj2k_header_bits_load(Htj2kHeaderBits in);
 
 /* Loads whole bytes ahead of need where none is FF, which spares the reads a guess at each byte. */
 static inline void
@@ -56,7 +28,7 @@ htj2k_header_bits_top_up(Htj2kHeaderBits *in)
 	const uint64_t ones = 0x0101010101010101;
 	uint64_t word;
 
-	if (in->end - in->next < 8 || in->after_ff)
+	if (in->count >= 32 || in->end - in->next < 8 || in->after_ff)
 		return;
 	memcpy(&word, in->next, 8);
 	if ((~word - ones) & word & ones << 7)
@@ -72,8 +44,8 @@ htj2k_header_bits_top_up(Htj2kHeaderBits *in)
 static inline uint32_t
 htj2k_header_bits_read(Htj2kHeaderBits *in, int count)
 {
-	while (in->count < count)
-		htj2k_header_bits_load(in);
+	while (G_UNLIKELY(in->count < count))
+		*in = htj2k_header_bits_load(*in);
 	in->count -= count;
 	return (uint32_t) (in->bits >> in->count & (((uint64_t) 1 << count) - 1));
 }
@@ -83,8 +55,8 @@ static inline int
 htj2k_header_bits_run(Htj2kHeaderBits *in, bool bit, int most)
 {
 	for (int total = 0; total <= most; total += in->count, in->count = 0) {
-		if (in->count == 0)
-			htj2k_header_bits_load(in);
+		if (G_UNLIKELY(in->count == 0))
+			*in = htj2k_header_bits_load(*in);
 
 		uint64_t others = (bit ? ~in->bits : in->bits) << (64 - in->count);
 		if (others) {
@@ -102,6 +74,6 @@ htj2k_header_bits_finish(Htj2kHeaderBits *in)
 	int unread = in->count / 8;
 
 	if (in->after_ff)
-		htj2k_header_bits_load(in);
+		*in = htj2k_header_bits_load(*in);
 	return in->end_offset - (uint64_t) (in->end - in->next) - unread;
 }

@@ -4,6 +4,7 @@ codestream_sources = files(
   'codestream.c',
   'error.c',
   'gather.c',
+  'header_bits.c',
   'input.c',
   'main_header.c',
   'markers.c',

@@ -45,12 +45,9 @@ typedef struct {
 
 static void
 collect_pieces(
-	Pieces *out, const Htj2kPrecinct *precinct, const Htj2kCodedBlock *coded, uint64_t end)
+	Pieces *out, const Htj2kContribution *contributions, uint32_t index, int count, uint64_t end)
 {
-	const Htj2kContribution *contributions = htj2k_precinct_contributions(precinct);
-	uint32_t index = coded->last_contribution;
-
-	out->count = coded->n_contributions;
+	out->count = count;
 	out->passes = 0;
 	out->length = 0;
 	for (int i = out->count - 1; i >= 0; i--) {
@@ -66,7 +63,7 @@ collect_pieces(
 		}
 		index = from->previous;
 	}
-	out->truncated = out->count < coded->n_contributions;
+	out->truncated = out->count < count;
 }
 
 static Htj2kStatus
@@ -126,7 +123,7 @@ add_to_plan(
 	return TRUE;
 }
 
-static gboolean
+static G_GNUC_NO_INLINE gboolean
 reject(Htj2kPlanner *planner, const Htj2kBlock *block, Htj2kStatus status, GError **error)
 {
 	Htj2kVerdict verdict = { status, (uint32_t) (block - planner->plan->blocks) };
@@ -136,8 +133,8 @@ reject(Htj2kPlanner *planner, const Htj2kBlock *block, Htj2kStatus status, GErro
 
 /* Gives a block its data; one that fails a check stays empty. */
 static gboolean
-fill_block(Htj2kPlanner *planner, Htj2kBlock *block, const Htj2kPrecinct *precinct,
-	const Htj2kCodedBlock *coded, GError **error)
+fill_block(Htj2kPlanner *planner, Htj2kBlock *block, const Htj2kContribution *contributions,
+	const Htj2kCodedBlock *coded, int n_pieces, GError **error)
 {
 	int planes = planner->plan->bands[block->band].planes;
 	bool is_ht = coded->coder == HTJ2K_CODER_HT;
@@ -146,7 +143,8 @@ fill_block(Htj2kPlanner *planner, Htj2kBlock *block, const Htj2kPrecinct *precin
 	if (!is_ht && coded->passes > 3 * (planes - coded->zero_planes) - 2)
 		return reject(planner, block, HTJ2K_STATUS_PLANES, error);
 
-	collect_pieces(&pieces, precinct, coded, planner->tiles->source.peek->end);
+	collect_pieces(&pieces, contributions, coded->last_contribution, n_pieces,
+		planner->tiles->source.peek->end);
 	if (pieces.truncated && !reject(planner, block, HTJ2K_STATUS_TRUNCATED, error))
 		return FALSE;
 	if (pieces.count <= 0)
@@ -160,47 +158,88 @@ fill_block(Htj2kPlanner *planner, Htj2kBlock *block, const Htj2kPrecinct *precin
 									 : reject(planner, block, status, error);
 }
 
-/* The precinct that holds a cell of the block grid, or NULL if it has no data. */
-static const Htj2kPrecinct *
-precinct_of(const Htj2kTileResolution *at, int64_t column, int64_t row)
+/* Lays out a row of blocks, all empty. */
+static void
+place_row(
+	Htj2kBlock *blocks, const Htj2kBand *band, uint32_t index, int64_t first_column, int64_t row)
 {
-	int shift = htj2k_resolution_band_shift(at);
-	const Htj2kPrecinctIndex *entry = htj2k_resolution_precinct(at,
-		column >> (at->precinct_width_log2 - shift - at->block_width_log2),
-		row >> (at->precinct_height_log2 - shift - at->block_height_log2));
+	int64_t top = MAX(row << band->block_height_log2, band->cover.y0);
+	int64_t bottom = MIN((row + 1) << band->block_height_log2, band->cover.y1);
+	int64_t left = band->cover.x0;
 
-	return entry ? entry->parsed : NULL;
+	for (uint32_t i = 0; i < band->columns; i++) {
+		int64_t right = MIN((first_column + i + 1) << band->block_width_log2, band->cover.x1);
+
+		blocks[i] = (Htj2kBlock){ .band = index,
+			.x = left - band->cover.x0,
+			.y = top - band->cover.y0,
+			.width = right - left,
+			.height = bottom - top };
+		left = right;
+	}
 }
 
-gboolean
+/* Fills the blocks of one row of `cells`, which all lie in one precinct. */
+static gboolean
+fill_cells(Htj2kPlanner *planner, Htj2kBlock *block, const Htj2kPrecinct *precinct, int band,
+	Htj2kRect cells, GError **error)
+{
+	const Htj2kContribution *contributions = htj2k_precinct_contributions(precinct);
+	const Htj2kCodedBlock *coded = NULL;
+
+	for (int64_t column = cells.x0; column < cells.x1; column++, block++) {
+		coded = htj2k_precinct_find(precinct, band, column, cells.y0, coded);
+		if (!coded || coded->coder == HTJ2K_CODER_NONE)
+			continue;
+
+		/* Nearly every block has one piece, so let the compiler unroll that case. */
+		if (!(coded->n_contributions == 1
+					? fill_block(planner, block, contributions, coded, 1, error)
+					: fill_block(
+						  planner, block, contributions, coded, coded->n_contributions, error)))
+			return FALSE;
+	}
+	return TRUE;
+}
+
+static gboolean
+fill_row(Htj2kPlanner *planner, Htj2kBlock *blocks, const Htj2kTileResolution *at, int band,
+	Htj2kRect row, GError **error)
+{
+	int shift = htj2k_resolution_band_shift(at);
+	int columns_log2 = at->precinct_width_log2 - shift - at->block_width_log2;
+	int rows_log2 = at->precinct_height_log2 - shift - at->block_height_log2;
+
+	for (Htj2kRect cells = row; cells.x0 < row.x1; cells.x0 = cells.x1) {
+		int64_t precinct_column = cells.x0 >> columns_log2;
+		const Htj2kPrecinctIndex *entry =
+			htj2k_resolution_precinct(at, precinct_column, row.y0 >> rows_log2);
+
+		cells.x1 = MIN((precinct_column + 1) << columns_log2, row.x1);
+		if (entry && entry->parsed &&
+			!fill_cells(planner, blocks + (cells.x0 - row.x0), entry->parsed, band, cells, error))
+			return FALSE;
+	}
+	return TRUE;
+}
+
+__attribute__((flatten)) gboolean
 htj2k_planner_fill_band(
 	Htj2kPlanner *planner, uint32_t index, const Htj2kTileResolution *resolution, GError **error)
 {
 	const Htj2kBand band = planner->plan->bands[index];
 	Htj2kRect cells = htj2k_grid_cells(band.area, band.block_width_log2, band.block_height_log2);
 	int in_precinct = band.orientation == HTJ2K_LL ? 0 : band.orientation - HTJ2K_HL;
-	uint32_t next = band.first_block;
 
-	for (int64_t row = cells.y0; row < cells.y1; row++)
-		for (int64_t column = cells.x0; column < cells.x1; column++) {
-			Htj2kRect cell = { column, row, column + 1, row + 1 };
-			Htj2kRect area = htj2k_rect_intersect(
-				htj2k_grid_area(cell, band.block_width_log2, band.block_height_log2), band.cover);
-			Htj2kBlock *block = &planner->plan->blocks[next++];
+	for (int64_t row = cells.y0; row < cells.y1; row++) {
+		Htj2kBlock *blocks =
+			&planner->plan->blocks[band.first_block + (row - cells.y0) * band.columns];
 
-			*block = (Htj2kBlock){ .band = index,
-				.x = area.x0 - band.cover.x0,
-				.y = area.y0 - band.cover.y0,
-				.width = htj2k_rect_width(area),
-				.height = htj2k_rect_height(area) };
-
-			const Htj2kPrecinct *precinct =
-				resolution ? precinct_of(resolution, column, row) : NULL;
-			const Htj2kCodedBlock *coded =
-				precinct ? htj2k_precinct_find(precinct, in_precinct, column, row) : NULL;
-			if (coded && coded->coder != HTJ2K_CODER_NONE &&
-				!fill_block(planner, block, precinct, coded, error))
-				return FALSE;
-		}
+		place_row(blocks, &band, index, cells.x0, row);
+		if (resolution &&
+			!fill_row(planner, blocks, resolution, in_precinct,
+				(Htj2kRect){ cells.x0, row, cells.x1, row + 1 }, error))
+			return FALSE;
+	}
 	return TRUE;
 }

@@ -13,12 +13,18 @@
 /* Room is made at once for at most this many blocks, so a usual precinct is one allocation. */
 #define BLOCKS_RESERVED 16
 
+enum {
+	NODE_EXCLUDED,
+	NODE_INCLUDED,
+	NODE_MEASURED, /* Its `zero_planes` is known too */
+};
+
 /* A node of both tag trees, which have the same shape. Its children exist once it is included. */
 typedef struct {
 	uint32_t child; /* The first of four; in a leaf, the block */
-	uint16_t first_layer; /* A lower bound until `included` */
+	uint16_t first_layer; /* A lower bound until it is included */
 	uint8_t zero_planes;
-	bool included : 1, zero_planes_known : 1;
+	uint8_t state;
 } Node;
 
 typedef struct {
@@ -113,15 +119,16 @@ htj2k_precinct_bytes(const Htj2kPrecinct *precinct)
 
 /* As htj2k_grow(), for an array that may still be in the precinct's own allocation. */
 static G_GNUC_NO_INLINE gboolean
-grow(Packet *packet, void *items, uint32_t *capacity, uint64_t count, size_t size)
+grow(Htj2kPrecinct *precinct, void *items, uint32_t *capacity, uint64_t count, size_t size,
+	GError **error)
 {
 	void *old, *moved = NULL;
 	uint32_t old_capacity = *capacity;
 
 	memcpy(&old, items, sizeof old);
-	if (!is_inline(packet->precinct, old))
-		return htj2k_grow(items, capacity, count, size, packet->error);
-	if (!htj2k_grow(&moved, capacity, count, size, packet->error))
+	if (!is_inline(precinct, old))
+		return htj2k_grow(items, capacity, count, size, error);
+	if (!htj2k_grow(&moved, capacity, count, size, error))
 		return FALSE;
 
 	memcpy(moved, old, old_capacity * size);
@@ -132,7 +139,8 @@ grow(Packet *packet, void *items, uint32_t *capacity, uint64_t count, size_t siz
 static inline gboolean
 reserve(Packet *packet, void *items, uint32_t *capacity, uint64_t count, size_t size)
 {
-	return G_LIKELY(count <= *capacity) || grow(packet, items, capacity, count, size);
+	return G_LIKELY(count <= *capacity) ||
+		grow(packet->precinct, items, capacity, count, size, packet->error);
 }
 
 static gboolean
@@ -290,15 +298,9 @@ read_pass_count(Packet *packet)
 }
 
 static inline gboolean
-read_passes(Packet *packet, Htj2kCodedBlock *block)
+read_lengths(Packet *packet, Htj2kCodedBlock *block, int pass, int end)
 {
-	int pass = block->passes, end = pass + read_pass_count(packet);
-
-	if (end > MAX_PASSES)
-		return invalid(packet, "too many coding passes");
 	block->passes = end;
-	block->lblock += htj2k_header_bits_run(packet->in, 1, MAX_LENGTH_BITS);
-
 	if (block->coder == HTJ2K_CODER_NONE)
 		return read_undecided_lengths(packet, block, pass, end);
 	if (block->coder == HTJ2K_CODER_HT)
@@ -306,31 +308,58 @@ read_passes(Packet *packet, Htj2kCodedBlock *block)
 	return read_classic_lengths(packet, block, pass, end);
 }
 
-/* Makes the block of a leaf that was just included. `path` holds the leaf and its ancestors. */
 static inline gboolean
-start_block(Packet *packet, const uint32_t *path, int top)
+read_passes(Packet *packet, Htj2kCodedBlock *block)
+{
+	int pass = block->passes, end = pass + read_pass_count(packet);
+
+	if (end > MAX_PASSES)
+		return invalid(packet, "too many coding passes");
+	block->lblock += htj2k_header_bits_run(packet->in, 1, MAX_LENGTH_BITS);
+
+	/* A lone cleanup pass is so usual that the compiler should fold its constants in. */
+	return G_LIKELY(end == 1) ? read_lengths(packet, block, 0, 1)
+							  : read_lengths(packet, block, pass, end);
+}
+
+static inline uint32_t
+cell_number(uint32_t band, uint32_t x, uint32_t y)
+{
+	return (band << MAX_TREE_LEVELS | y) << MAX_TREE_LEVELS | x;
+}
+
+/* Reads the part of a block that is included for the first time. `path` holds its leaf and the
+ * leaf's ancestors.
+ */
+static inline gboolean
+start_block(Packet *packet, const uint32_t *path, int top, uint32_t cell)
 {
 	Htj2kPrecinct *p = packet->precinct;
-	int level = 0;
+	int level = 1;
 
-	while (level <= top && !p->nodes[path[level]].zero_planes_known)
+	while (level <= top && p->nodes[path[level]].state != NODE_MEASURED)
 		level++;
 
 	int zero_planes = level <= top ? p->nodes[path[level]].zero_planes : 0;
-	while (level-- > 0) {
-		zero_planes += htj2k_header_bits_run(packet->in, 0, MAX_ZERO_PLANES);
-		if (zero_planes > MAX_ZERO_PLANES)
-			return invalid(packet, "too many zero bit-planes");
-		p->nodes[path[level]].zero_planes = zero_planes;
-		p->nodes[path[level]].zero_planes_known = true;
-	}
+	do {
+		Node *node = &p->nodes[path[--level]];
 
-	if (!reserve(packet, &p->blocks, &p->block_capacity, p->n_blocks + 1ULL, sizeof *p->blocks))
-		return FALSE;
-	p->nodes[path[0]].child = p->n_blocks;
-	p->blocks[p->n_blocks++] = (Htj2kCodedBlock){ .zero_planes = zero_planes,
+		zero_planes += htj2k_header_bits_run(packet->in, 0, MAX_ZERO_PLANES);
+		node->zero_planes = zero_planes;
+		node->state = NODE_MEASURED;
+	} while (level > 0);
+	if (zero_planes > MAX_ZERO_PLANES)
+		return invalid(packet, "too many zero bit-planes");
+
+	Htj2kCodedBlock block = { .cell = cell,
+		.zero_planes = zero_planes,
 		.lblock = 3,
 		.coder = p->style & HTJ2K_STYLE_HT ? HTJ2K_CODER_NONE : HTJ2K_CODER_CLASSIC };
+	if (!read_passes(packet, &block) ||
+		!reserve(packet, &p->blocks, &p->block_capacity, p->n_blocks + 1ULL, sizeof block))
+		return FALSE;
+	p->nodes[path[0]].child = p->n_blocks;
+	p->blocks[p->n_blocks++] = block;
 	return TRUE;
 }
 
@@ -338,13 +367,15 @@ static inline gboolean
 add_children(Packet *packet, uint32_t parent)
 {
 	Htj2kPrecinct *p = packet->precinct;
+	uint32_t first = p->n_nodes;
 
-	if (!reserve(packet, &p->nodes, &p->node_capacity, p->n_nodes + 4ULL, sizeof(Node)))
+	if (!reserve(packet, &p->nodes, &p->node_capacity, first + 4ULL, sizeof(Node)))
 		return FALSE;
 
-	p->nodes[parent].child = p->n_nodes;
-	for (int i = 0; i < 4; i++)
-		p->nodes[p->n_nodes++] = (Node){ .first_layer = p->nodes[parent].first_layer };
+	Node *nodes = p->nodes, child = { .first_layer = nodes[parent].first_layer };
+	nodes[parent].child = first;
+	nodes[first] = nodes[first + 1] = nodes[first + 2] = nodes[first + 3] = child;
+	p->n_nodes = first + 4;
 	return TRUE;
 }
 
@@ -353,6 +384,21 @@ static inline uint32_t
 child_towards(const Node *parent, int level, uint32_t x, uint32_t y)
 {
 	return parent->child + (x >> level & 1) + 2 * (y >> level & 1);
+}
+
+/* Reads as much of the inclusion tree as this layer says about a node. */
+static inline bool
+read_inclusion(Packet *packet, Node *node)
+{
+	int first_layer = node->first_layer;
+
+	for (; first_layer <= packet->layer; first_layer++)
+		if (read_bits(packet, 1)) {
+			node->state = NODE_INCLUDED;
+			break;
+		}
+	node->first_layer = first_layer;
+	return first_layer <= packet->layer;
 }
 
 /* Goes down from `*level` towards a cell, reading its block's part of the header. Leaves in
@@ -366,41 +412,38 @@ read_cell(Packet *packet, uint32_t *path, int top, int *level, uint32_t x, uint3
 	for (;; --*level) {
 		if (*level < top)
 			path[*level] = child_towards(&p->nodes[path[*level + 1]], *level, x, y);
-
-		Node *node = &p->nodes[path[*level]];
-		if (node->included && *level == 0)
-			return !read_bits(packet, 1) || read_passes(packet, &p->blocks[node->child]);
-		if (node->included)
-			continue;
-
-		while (node->first_layer <= packet->layer && !read_bits(packet, 1))
-			node->first_layer++;
-		if (node->first_layer > packet->layer)
-			return TRUE;
-
-		node->included = true;
 		if (*level == 0)
-			return start_block(packet, path, top) && read_passes(packet, &p->blocks[node->child]);
+			break;
+		if (p->nodes[path[*level]].state != NODE_EXCLUDED)
+			continue;
+		if (!read_inclusion(packet, &p->nodes[path[*level]]))
+			return TRUE;
 		if (!add_children(packet, path[*level]))
 			return FALSE;
 	}
+
+	Node *leaf = &p->nodes[path[0]];
+	if (leaf->state != NODE_EXCLUDED)
+		return !read_bits(packet, 1) || read_passes(packet, &p->blocks[leaf->child]);
+	return !read_inclusion(packet, leaf) ||
+		start_block(packet, path, top, cell_number(path[top], x, y));
 }
 
 static gboolean
 read_band(Packet *packet, int index)
 {
-	const Band *band = &packet->precinct->bands[index];
+	const Band band = packet->precinct->bands[index];
 	uint32_t path[MAX_TREE_LEVELS + 1];
 
-	path[band->top] = index;
-	for (uint32_t y = 0, next_y; y < band->rows && !packet->in->overrun; y = next_y) {
-		next_y = band->rows;
-		for (uint32_t x = 0; x < band->columns;) {
+	path[band.top] = index;
+	for (uint32_t y = 0, next_y; y < band.rows && !packet->in->overrun; y = next_y) {
+		next_y = band.rows;
+		for (uint32_t x = 0; x < band.columns;) {
 			/* The nodes above this level are those of the cell before. */
-			int level = x ? __builtin_ctz(x) : band->top;
+			int level = x ? __builtin_ctz(x) : band.top;
 
 			htj2k_header_bits_top_up(packet->in);
-			if (!read_cell(packet, path, band->top, &level, x, y))
+			if (!read_cell(packet, path, band.top, &level, x, y))
 				return FALSE;
 
 			uint32_t covered = (1U << level) - 1;
@@ -411,17 +454,20 @@ read_band(Packet *packet, int index)
 	return TRUE;
 }
 
+/* With all of it inlined, the reader and the packet live in registers. */
 __attribute__((flatten)) gboolean
 htj2k_precinct_read_header(
 	Htj2kPrecinct *precinct, Htj2kHeaderBits *in, int layer, uint64_t *body_length, GError **error)
 {
-	Packet packet = { precinct, in, layer, 0, error };
+	Htj2kHeaderBits bits = *in;
+	Packet packet = { precinct, &bits, layer, 0, error };
+	gboolean ok = TRUE;
 
-	for (int band = 0; band < precinct->n_bands; band++)
-		if (!read_band(&packet, band))
-			return FALSE;
+	for (int band = 0; ok && band < precinct->n_bands; band++)
+		ok = read_band(&packet, band);
+	*in = bits;
 	*body_length = packet.body_length;
-	return TRUE;
+	return ok;
 }
 
 void
@@ -432,15 +478,20 @@ htj2k_precinct_place_body(Htj2kPrecinct *precinct, uint64_t offset)
 }
 
 const Htj2kCodedBlock *
-htj2k_precinct_find(const Htj2kPrecinct *precinct, int band, int64_t column, int64_t row)
+htj2k_precinct_find(const Htj2kPrecinct *precinct, int band, int64_t column, int64_t row,
+	const Htj2kCodedBlock *before)
 {
 	uint32_t x = column - precinct->bands[band].first_column;
 	uint32_t y = row - precinct->bands[band].first_row;
 	const Node *node = &precinct->nodes[band];
 
-	for (int level = precinct->bands[band].top - 1; level >= 0 && node->included; level--)
+	if (before && before + 1 < precinct->blocks + precinct->n_blocks &&
+		before[1].cell == cell_number(band, x, y))
+		return before + 1;
+	for (int level = precinct->bands[band].top - 1; level >= 0 && node->state != NODE_EXCLUDED;
+		 level--)
 		node = &precinct->nodes[child_towards(node, level, x, y)];
-	return node->included ? &precinct->blocks[node->child] : NULL;
+	return node->state != NODE_EXCLUDED ? &precinct->blocks[node->child] : NULL;
 }
 
 const Htj2kContribution *

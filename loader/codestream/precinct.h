@@ -14,6 +14,8 @@ typedef struct {
 } Htj2kContribution;
 
 typedef struct {
+	uint32_t cell; /* Its subband, row and column in the precinct */
+
 	/* For an HT block only the pieces of the last non-empty set count, its cleanup pass first. */
 	uint32_t last_contribution;
 	uint16_t n_contributions;
@@ -42,8 +44,9 @@ gboolean htj2k_precinct_read_header(
 /* Says where the body of the packet just read begins. */
 void htj2k_precinct_place_body(Htj2kPrecinct *precinct, uint64_t offset);
 
-/* The block in a cell of a subband's grid, or NULL if no packet included it. */
-const Htj2kCodedBlock *htj2k_precinct_find(
-	const Htj2kPrecinct *precinct, int band, int64_t column, int64_t row);
+/* The block in a cell of a subband's grid, or NULL if no packet included it. `before`, the block of
+ * this precinct found last, makes that quick when blocks were included in order. */
+const Htj2kCodedBlock *htj2k_precinct_find(const Htj2kPrecinct *precinct, int band, int64_t column,
+	int64_t row, const Htj2kCodedBlock *before);
 
 const Htj2kContribution *htj2k_precinct_contributions(const Htj2kPrecinct *precinct);
