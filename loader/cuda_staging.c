@@ -89,6 +89,8 @@ copy_range(const Filling *filling, size_t start, size_t end, GError **error)
 	gboolean copied = htj2k_gather_read(&filling->staging->gather,
 		input->memory ? &streamed.input : input, filling->job->data, start, end, error);
 
+	if (!input->memory)
+		htj2k_streaming_demote(filling->job->data + start, end - start);
 	htj2k_streaming_fence();
 	return copied;
 }

@@ -24,6 +24,14 @@ htj2k_streaming_copy(void *to, const void *from, size_t size)
 	memcpy((char *) to + done, (const char *) from + done, size - done);
 }
 
+/* A processor that lacks the instruction takes it for a NOP. */
+void
+htj2k_streaming_demote(const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i += LINE)
+		__asm__ volatile("cldemote %0" : : "m"(((const char *) bytes)[i]));
+}
+
 void
 htj2k_streaming_fence(void)
 {
@@ -36,6 +44,11 @@ void
 htj2k_streaming_copy(void *to, const void *from, size_t size)
 {
 	memcpy(to, from, size);
+}
+
+void
+htj2k_streaming_demote(const void *bytes, size_t size)
+{
 }
 
 void

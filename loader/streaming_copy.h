@@ -7,5 +7,8 @@
 
 void htj2k_streaming_copy(void *to, const void *from, size_t size);
 
+/* The next best, for bytes that something else has just written: moves them to the shared cache. */
+void htj2k_streaming_demote(const void *bytes, size_t size);
+
 /* Call this before another thread or a device reads what this thread has copied. */
 void htj2k_streaming_fence(void);
