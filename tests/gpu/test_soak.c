@@ -139,6 +139,7 @@ run_lap(Soak *soak, int n_loads)
 	printf(
 		"%d good, %d corrupt, %d abandoned; KiB: %ld heap, %ld resident, %ld pinned, %ld device\n",
 		soak->good, soak->corrupt, soak->abandoned, now.heap, now.resident, now.pinned, now.device);
+	(void) fflush(stdout);
 	ck_assert_uint_eq(module_counter("lent_bytes"), 0);
 	ck_assert_uint_eq(module_counter("events_cached"), module_counter("events_created"));
 	ck_assert_uint_le(module_counter("device_peak_bytes") + module_counter("pinned_peak_bytes"),
@@ -151,6 +152,8 @@ START_TEST(results_stay_right_and_memory_flat)
 	int n_loads = (int) test_setting("HTJ2K_SOAK_LOADS", ON_DEVICE ? 100000 : 150);
 	Soak soak = { 0 };
 
+	/* Otherwise glibc raises this by itself, and each thread's arena keeps its high-water mark. */
+	mallopt(M_TRIM_THRESHOLD, 128 * KIB);
 	for (int i = 0; i < N_FILES; i++)
 		prepare_subject(&soak.subjects[i], i);
 
@@ -159,11 +162,9 @@ START_TEST(results_stay_right_and_memory_flat)
 	for (int lap = 1; lap < N_LAPS; lap++)
 		last = run_lap(&soak, n_loads / N_LAPS);
 
-	/* The double's device memory is resident too, and so is a sanitizer's quarantine. */
-	if (ON_DEVICE) {
-		ck_assert_int_lt(last.heap - warm.heap, 2 * KIB);
-		ck_assert_int_lt(last.resident - warm.resident, 16 * KIB);
-	}
+	/* The double's device memory is on the heap, and a sanitizer's quarantine is resident. */
+	ck_assert_int_lt(last.heap - warm.heap, 2 * KIB + (ON_DEVICE ? 0 : last.device - warm.device));
+	ck_assert_int_lt(last.resident - warm.resident, ON_DEVICE ? 16 * KIB : G_MAXLONG);
 	ck_assert(soak.good > 0 && soak.corrupt > 0 && soak.abandoned > 0);
 
 	for (Subject *subject = soak.subjects; subject < soak.subjects + N_FILES; subject++) {
