@@ -10,6 +10,9 @@
 /* Besides the newest, and however large they are: some of libvips' workers lag far behind. */
 #define WINDOWS_ALWAYS_KEPT 2
 
+/* Where one request spans many windows, as many rows of them are kept, up to this size. */
+#define MOST_ROWS_BYTES ((size_t) 512 << 20)
+
 /* The carry's bound: per sample of the page's longer side, room for some rows of blocks at every
  * level. Only what a sweep needs is ever used.
  */
@@ -29,7 +32,7 @@ struct Htj2kWindows {
 	pthread_mutex_t lock; /* Guards the rest */
 	pthread_cond_t decoded;
 	GQueue cache; /* The latest used first */
-	size_t cached_bytes;
+	size_t cached_bytes, rows_bytes;
 	GSList *in_flight; /* Htj2kRect */
 };
 
@@ -112,6 +115,7 @@ htj2k_windows_minimise(Htj2kWindows *windows)
 		else
 			kept_bytes += window->bytes;
 	}
+	windows->rows_bytes = 0;
 	pthread_mutex_unlock(&windows->lock);
 
 	if (windows->request.carry)
@@ -178,7 +182,7 @@ prepare_job(const Htj2kWindows *windows, const Htj2kRequest *request, Htj2kRect 
 			wanted.y1 = held.y0;
 		else if (!htj2k_rect_is_empty(held) && held.y0 == wanted.y0 && held.y1 == wanted.y1)
 			wanted.x1 = held.x0;
-		if (!window->is_stale)
+		if (!window->is_stale && job->n_recent < MAX_WINDOWS)
 			job->recent[job->n_recent++] = window->area;
 	}
 	job->missing = wanted;
@@ -262,10 +266,20 @@ make_window(Htj2kWindows *windows, const Htj2kRequest *request, const Job *job, 
 static void
 make_room(Htj2kWindows *windows)
 {
-	while (windows->cache.length >= MAX_WINDOWS ||
-		(windows->cached_bytes > CACHE_BYTES &&
-			windows->cache.length > WINDOWS_ALWAYS_KEPT))
+	while (windows->cache.length > WINDOWS_ALWAYS_KEPT &&
+		windows->cached_bytes > windows->rows_bytes &&
+		(windows->cache.length >= MAX_WINDOWS || windows->cached_bytes > CACHE_BYTES))
 		evict(windows, windows->cache.tail);
+}
+
+/* Otherwise each thin strip of a very wide page would push out the windows that the next needs. */
+static void
+allow_for_rows(Htj2kWindows *windows, const Htj2kWindow *window, Htj2kRect wanted)
+{
+	size_t column_bytes = window->bytes / htj2k_rect_width(window->area);
+	size_t bytes = WINDOWS_ALWAYS_KEPT * column_bytes * htj2k_rect_width(wanted);
+
+	windows->rows_bytes = MAX(windows->rows_bytes, MIN(bytes, MOST_ROWS_BYTES));
 }
 
 /* Called with the lock held, which it lets go of meanwhile. */
@@ -287,6 +301,7 @@ add_window(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
 	windows->in_flight = g_slist_remove(windows->in_flight, &job.step.area);
 	pthread_cond_broadcast(&windows->decoded);
 	if (window) {
+		allow_for_rows(windows, window, wanted);
 		make_room(windows);
 		window->n_references++;
 		windows->cached_bytes += window->bytes;

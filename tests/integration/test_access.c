@@ -100,10 +100,10 @@ END_TEST
 #define SCAN_BLOCKS 48228
 
 static VipsImage *
-open_scan(void)
+open_scan_of_size(int width, int height)
 {
-	EncoderOptions options = { .width = SCAN_WIDTH,
-		.height = SCAN_HEIGHT,
+	EncoderOptions options = { .width = width,
+		.height = height,
 		.n_components = 3,
 		.transform = true,
 		.style = { .levels = 7,
@@ -118,6 +118,12 @@ open_scan(void)
 	VipsImage *image = vips_image_new_from_file(path, NULL);
 	assert_vips_ok(!image);
 	return image;
+}
+
+static VipsImage *
+open_scan(void)
+{
+	return open_scan_of_size(SCAN_WIDTH, SCAN_HEIGHT);
 }
 
 START_TEST(a_sweep_decodes_each_block_about_once)
@@ -138,6 +144,22 @@ START_TEST(a_sweep_decodes_each_block_about_once)
 	printf("%s, %s: %.3f decodes a block\n", ENGINE, names[_i], decodes);
 	ck_assert_double_ge(decodes, 1);
 	ck_assert_double_le(decodes, _i > 0 ? 2 : MOST_DECODES_DOWNWARDS);
+}
+END_TEST
+
+/* As wide as a slide, so that one row crosses many windows. */
+START_TEST(the_rows_of_a_very_wide_page_share_their_windows)
+{
+	g_autoptr(VipsImage) slide = open_scan_of_size(200000, 100);
+	g_autoptr(VipsRegion) region = vips_region_new(slide);
+
+	assert_vips_ok(vips_region_prepare(region, &(VipsRect){ 0, 0, slide->Xsize, 1 }));
+
+	uint64_t for_first_row = blocks_decoded();
+	for (int y = 1; y < 8; y++)
+		assert_vips_ok(vips_region_prepare(region, &(VipsRect){ 0, y, slide->Xsize, 1 }));
+	ck_assert_uint_gt(for_first_row, 0);
+	ck_assert_uint_eq(blocks_decoded(), for_first_row);
 }
 END_TEST
 
@@ -221,6 +243,7 @@ test_suite(void)
 	tcase_add_checked_fixture(tests, start_engine, NULL);
 	tcase_add_loop_test(tests, any_walk_sees_the_same_pixels, 0, 4);
 	tcase_add_loop_test(tests, a_sweep_decodes_each_block_about_once, 0, 5);
+	tcase_add_test(tests, the_rows_of_a_very_wide_page_share_their_windows);
 	tcase_add_loop_test(tests, a_pyramid_decodes_each_block_about_once, 0, 2);
 	tcase_add_test(tests, a_window_costs_what_it_covers);
 	tcase_add_test(tests, a_kill_stops_the_decoding);
