@@ -37,7 +37,7 @@ move_to(Sequence *sequence, Htj2kLoad *load, Htj2kRect wanted)
 {
 	GError *error = NULL;
 
-	if (sequence->window && htj2k_window_holds_corner(sequence->window, wanted))
+	if (sequence->window && htj2k_rect_holds_corner(sequence->window->area, wanted))
 		return 0;
 
 	let_go(sequence);

@@ -3,15 +3,17 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define MAX_WINDOWS 64
-#define CACHE_BYTES ((size_t) 16 << 20)
+#define USUAL_WINDOWS 64
+#define USUAL_BYTES ((size_t) 16 << 20)
 #define IDLE_BYTES ((size_t) 2 << 20)
 
 /* Besides the newest, and however large they are: some of libvips' workers lag far behind. */
 #define WINDOWS_ALWAYS_KEPT 2
 
-/* Where one request spans many windows, as many rows of them are kept, up to this size. */
-#define MOST_ROWS_BYTES ((size_t) 512 << 20)
+/* The cache grows, this far at most, whenever a window that it pushed out is wanted again. */
+#define MOST_WINDOWS 512
+#define MOST_BYTES ((size_t) 256 << 20)
+#define EVICTIONS_REMEMBERED 128
 
 /* The carry's bound: per sample of the page's longer side, room for some rows of blocks at every
  * level. Only what a sweep needs is ever used.
@@ -32,19 +34,29 @@ struct Htj2kWindows {
 	pthread_mutex_t lock; /* Guards the rest */
 	pthread_cond_t decoded;
 	GQueue cache; /* The latest used first */
-	size_t cached_bytes, rows_bytes;
+	size_t cached_bytes, bytes_allowed, windows_allowed;
+	Htj2kRect evicted[EVICTIONS_REMEMBERED]; /* A ring */
+	size_t n_evicted;
 	GSList *in_flight; /* Htj2kRect */
 };
 
 /* What to decode, and the state of the cache from which that was worked out. */
 typedef struct {
 	Htj2kRect missing;
-	Htj2kRect recent[MAX_WINDOWS];
+	Htj2kRect recent[USUAL_WINDOWS];
 	size_t n_recent;
 
 	Htj2kChoice choice;
 	Htj2kStep step;
 } Job;
+
+static void
+forget_growth(Htj2kWindows *windows)
+{
+	windows->bytes_allowed = USUAL_BYTES;
+	windows->windows_allowed = USUAL_WINDOWS;
+	windows->n_evicted = 0;
+}
 
 Htj2kWindows *
 htj2k_windows_new(
@@ -62,6 +74,7 @@ htj2k_windows_new(
 		.view = view,
 		.may_fall_back = engine == HTJ2K_ENGINE_AUTO,
 		.carry = htj2k_carry_new(CLAMP(carry_bytes, LEAST_CARRY_BYTES, MOST_CARRY_BYTES)) };
+	forget_growth(windows);
 	pthread_mutex_init(&windows->lock, NULL);
 	pthread_cond_init(&windows->decoded, NULL);
 	return windows;
@@ -115,7 +128,7 @@ htj2k_windows_minimise(Htj2kWindows *windows)
 		else
 			kept_bytes += window->bytes;
 	}
-	windows->rows_bytes = 0;
+	forget_growth(windows);
 	pthread_mutex_unlock(&windows->lock);
 
 	if (windows->request.carry)
@@ -136,7 +149,7 @@ find(Htj2kWindows *windows, Htj2kRect wanted)
 			best = link;
 			break;
 		}
-		if (!best && htj2k_window_holds_corner(window, wanted))
+		if (!best && htj2k_rect_holds_corner(window->area, wanted))
 			best = link;
 	}
 	if (!best)
@@ -182,7 +195,7 @@ prepare_job(const Htj2kWindows *windows, const Htj2kRequest *request, Htj2kRect 
 			wanted.y1 = held.y0;
 		else if (!htj2k_rect_is_empty(held) && held.y0 == wanted.y0 && held.y1 == wanted.y1)
 			wanted.x1 = held.x0;
-		if (!window->is_stale && job->n_recent < MAX_WINDOWS)
+		if (!window->is_stale && job->n_recent < USUAL_WINDOWS)
 			job->recent[job->n_recent++] = window->area;
 	}
 	job->missing = wanted;
@@ -235,6 +248,14 @@ decode(Htj2kWindows *windows, Htj2kRequest request, const Job *job, Htj2kWindow 
 	}
 }
 
+static size_t
+bytes_of(const Htj2kWindows *windows, Htj2kRect area)
+{
+	return (size_t) htj2k_rect_area(area) *
+		htj2k_codestream_image(windows->request.codestream)->n_components *
+		windows->request.view.packing.sample_bytes;
+}
+
 static Htj2kWindow *
 make_window(Htj2kWindows *windows, const Htj2kRequest *request, const Job *job, GError **error)
 {
@@ -256,9 +277,7 @@ make_window(Htj2kWindows *windows, const Htj2kRequest *request, const Job *job, 
 
 	if (window->pixels.damage && !atomic_exchange(&windows->damage_told, true))
 		g_warning("htj2kload: salvaged a damaged file: %s", window->pixels.damage->message);
-	window->bytes = (size_t) htj2k_rect_area(window->area) *
-		htj2k_codestream_image(request->codestream)->n_components *
-		request->view.packing.sample_bytes;
+	window->bytes = bytes_of(windows, window->area);
 	return window;
 }
 
@@ -266,20 +285,32 @@ make_window(Htj2kWindows *windows, const Htj2kRequest *request, const Job *job, 
 static void
 make_room(Htj2kWindows *windows)
 {
-	while (windows->cache.length > WINDOWS_ALWAYS_KEPT &&
-		windows->cached_bytes > windows->rows_bytes &&
-		(windows->cache.length >= MAX_WINDOWS || windows->cached_bytes > CACHE_BYTES))
+	while (windows->cache.length >= windows->windows_allowed ||
+		(windows->cached_bytes > windows->bytes_allowed &&
+			windows->cache.length > WINDOWS_ALWAYS_KEPT)) {
+		const Htj2kWindow *oldest = windows->cache.tail->data;
+
+		windows->evicted[windows->n_evicted++ % EVICTIONS_REMEMBERED] = oldest->area;
 		evict(windows, windows->cache.tail);
+	}
 }
 
-/* Otherwise each thin strip of a very wide page would push out the windows that the next needs. */
+/* Without this, the strips of a very wide page or the slanting ones of a rotation would each push
+ * out the windows that the next one needs.
+ */
 static void
-allow_for_rows(Htj2kWindows *windows, const Htj2kWindow *window, Htj2kRect wanted)
+grow_if_evicted(Htj2kWindows *windows, Htj2kRect wanted)
 {
-	size_t column_bytes = window->bytes / htj2k_rect_width(window->area);
-	size_t bytes = WINDOWS_ALWAYS_KEPT * column_bytes * htj2k_rect_width(wanted);
+	for (size_t i = 0; i < MIN(windows->n_evicted, EVICTIONS_REMEMBERED); i++)
+		if (htj2k_rect_holds_corner(windows->evicted[i], wanted)) {
+			size_t bytes = MAX(windows->bytes_allowed, windows->cached_bytes) +
+				bytes_of(windows, windows->evicted[i]);
 
-	windows->rows_bytes = MAX(windows->rows_bytes, MIN(bytes, MOST_ROWS_BYTES));
+			windows->bytes_allowed = MIN(bytes, MOST_BYTES);
+			windows->windows_allowed = MIN(windows->windows_allowed + 1, MOST_WINDOWS);
+			windows->evicted[i] = (Htj2kRect){ 0 };
+			return;
+		}
 }
 
 /* Called with the lock held, which it lets go of meanwhile. */
@@ -291,6 +322,7 @@ add_window(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
 
 	request.threads = vips_concurrency_get();
 	prepare_job(windows, &request, wanted, &job);
+	grow_if_evicted(windows, wanted);
 	make_room(windows);
 	windows->in_flight = g_slist_prepend(windows->in_flight, &job.step.area);
 	pthread_mutex_unlock(&windows->lock);
@@ -301,7 +333,6 @@ add_window(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
 	windows->in_flight = g_slist_remove(windows->in_flight, &job.step.area);
 	pthread_cond_broadcast(&windows->decoded);
 	if (window) {
-		allow_for_rows(windows, window, wanted);
 		make_room(windows);
 		window->n_references++;
 		windows->cached_bytes += window->bytes;

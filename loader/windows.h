@@ -31,8 +31,8 @@ void htj2k_window_unref(Htj2kWindow *window);
 void htj2k_windows_minimise(Htj2kWindows *windows);
 
 static inline bool
-htj2k_window_holds_corner(const Htj2kWindow *window, Htj2kRect wanted)
+htj2k_rect_holds_corner(Htj2kRect area, Htj2kRect wanted)
 {
 	return htj2k_rect_contains(
-		window->area, (Htj2kRect){ wanted.x0, wanted.y0, wanted.x0 + 1, wanted.y0 + 1 });
+		area, (Htj2kRect){ wanted.x0, wanted.y0, wanted.x0 + 1, wanted.y0 + 1 });
 }
