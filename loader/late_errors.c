@@ -35,10 +35,26 @@ is_input_among(VipsObjectClass *class, GParamSpec *spec, VipsArgumentClass *argu
 	return among ? operation : NULL;
 }
 
+/* These families never run workers of their own, so one that is being built is another thread's, or
+ * is waiting for an operation or a write that fails in its place.
+ */
+static gboolean
+only_extends_pipeline(void *operation)
+{
+	static const char *const families[] = { "VipsConversion", "VipsArithmetic", "VipsColour",
+		"VipsResample" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+		if (g_type_is_a(G_OBJECT_TYPE(operation), g_type_from_name(families[i])))
+			return TRUE;
+	return FALSE;
+}
+
 static void *
 doom_if_served(void *object, void *images, void *unused)
 {
 	if (VIPS_IS_OPERATION(object) && !VIPS_OBJECT(object)->constructed &&
+		!only_extends_pipeline(object) &&
 		vips_argument_class_map(VIPS_OBJECT_GET_CLASS(object), is_input_among, object, images))
 		g_signal_connect_after(object, "postbuild", G_CALLBACK(fail_build), NULL);
 	else if (g_hash_table_contains(images, object) &&

@@ -235,6 +235,21 @@ START_TEST(a_bad_block_fails_every_kind_of_sink)
 }
 END_TEST
 
+/* In a server, another thread may be halfway through a call on the same cached image. */
+START_TEST(an_error_spares_a_crop_that_is_being_built)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+	g_autoptr(VipsImage) cut =
+		vips_image_new_from_buffer(encoded->data, encoded->length / 2, "", NULL);
+	g_autoptr(GObject) crop = G_OBJECT(vips_operation_new("crop"));
+
+	g_object_set(crop, "input", cut, "left", 0, "top", 0, "width", 1, "height", 1, NULL);
+	assert_vips_fails(module_drain(cut), "truncated");
+	assert_vips_ok(vips_object_build(VIPS_OBJECT(crop)));
+	vips_object_unref_outputs(VIPS_OBJECT(crop));
+}
+END_TEST
+
 static guint
 count_descriptors(void)
 {
@@ -349,6 +364,7 @@ test_suite(void)
 	tcase_add_test(tests, obeys_the_choice_of_engine);
 	tcase_add_test(tests, cuda_without_a_device_says_why);
 	tcase_add_loop_test(tests, a_bad_block_fails_every_kind_of_sink, 0, 4);
+	tcase_add_test(tests, an_error_spares_a_crop_that_is_being_built);
 	tcase_add_test(tests, holds_no_descriptor_while_idle);
 	tcase_add_loop_test(tests, a_file_that_changes_is_an_error, 0, 2);
 	tcase_add_loop_test(tests, refuses_sizes_past_the_limits, 0, 3);
