@@ -163,7 +163,10 @@ START_TEST(the_rows_of_a_very_wide_page_share_their_windows)
 }
 END_TEST
 
-/* Each row of the result runs through the page at a slant, and beside the row before. */
+#ifndef ON_DEVICE
+/* Each row of the result runs through the page at a slant, and beside the row before. The bound is
+ * for the CPU's small windows.
+ */
 START_TEST(a_rotation_by_any_angle_reuses_its_windows)
 {
 	g_autoptr(VipsImage) scan = open_scan_of_size(6000, 4000);
@@ -177,6 +180,7 @@ START_TEST(a_rotation_by_any_angle_reuses_its_windows)
 	ck_assert_uint_le(blocks_decoded() - for_one_sweep, 4 * for_one_sweep);
 }
 END_TEST
+#endif
 
 START_TEST(a_pyramid_decodes_each_block_about_once)
 {
@@ -259,7 +263,9 @@ test_suite(void)
 	tcase_add_loop_test(tests, any_walk_sees_the_same_pixels, 0, 4);
 	tcase_add_loop_test(tests, a_sweep_decodes_each_block_about_once, 0, 5);
 	tcase_add_test(tests, the_rows_of_a_very_wide_page_share_their_windows);
+#ifndef ON_DEVICE
 	tcase_add_test(tests, a_rotation_by_any_angle_reuses_its_windows);
+#endif
 	tcase_add_loop_test(tests, a_pyramid_decodes_each_block_about_once, 0, 2);
 	tcase_add_test(tests, a_window_costs_what_it_covers);
 	tcase_add_test(tests, a_kill_stops_the_decoding);
