@@ -7,7 +7,7 @@ struct Htj2kCodestream {
 	uint64_t offset, end;
 	Htj2kMainHeader header;
 
-	pthread_mutex_t lock; /* Guards the rest */
+	pthread_rwlock_t lock; /* Plans share it; emptying the cache needs it alone */
 	Htj2kPeek peek;
 	Htj2kTileCache tiles;
 };
@@ -19,7 +19,9 @@ htj2k_codestream_open(Htj2kInput *input, uint64_t offset, uint64_t end, GError *
 
 	if (!codestream)
 		return NULL;
-	pthread_mutex_init(&codestream->lock, NULL);
+	pthread_rwlock_init(&codestream->lock, NULL);
+	pthread_mutex_init(&codestream->tiles.lock, NULL);
+	pthread_cond_init(&codestream->tiles.returned, NULL);
 	codestream->input = input;
 	codestream->offset = offset;
 	codestream->end = MIN(end, input->length);
@@ -41,7 +43,9 @@ htj2k_codestream_free(Htj2kCodestream *codestream)
 	htj2k_tile_cache_clear(&codestream->tiles);
 	htj2k_peek_clear(&codestream->peek);
 	htj2k_main_header_clear(&codestream->header);
-	pthread_mutex_destroy(&codestream->lock);
+	pthread_cond_destroy(&codestream->tiles.returned);
+	pthread_mutex_destroy(&codestream->tiles.lock);
+	pthread_rwlock_destroy(&codestream->lock);
 	g_free(codestream);
 }
 
@@ -67,10 +71,10 @@ htj2k_codestream_extent(const Htj2kCodestream *codestream, uint64_t *offset, uin
 void
 htj2k_codestream_trim(Htj2kCodestream *codestream)
 {
-	pthread_mutex_lock(&codestream->lock);
+	pthread_rwlock_wrlock(&codestream->lock);
 	htj2k_tile_cache_rest(&codestream->tiles);
 	htj2k_peek_clear(&codestream->peek);
-	pthread_mutex_unlock(&codestream->lock);
+	pthread_rwlock_unlock(&codestream->lock);
 }
 
 static Htj2kPlan *
@@ -78,7 +82,10 @@ try_plan(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GEr
 	GError **error)
 {
 	g_autoptr(Htj2kPlan) plan = htj2k_allocate(1, sizeof *plan, error);
+	g_auto(Htj2kPeek) peek = { .input = codestream->input, .end = codestream->end };
 	Htj2kPlanner planner = { .tiles = &codestream->tiles,
+		.number = htj2k_tile_cache_begin_plan(&codestream->tiles),
+		.peek = &peek,
 		.image = &codestream->header.image,
 		.view = view,
 		.damage = damage,
@@ -90,50 +97,49 @@ try_plan(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GEr
 	plan->packing = view->packing;
 	plan->n_components = planner.image->n_components;
 
-	if (!htj2k_planner_run(&planner, error)) {
+	gboolean ok = htj2k_planner_run(&planner, error);
+	htj2k_tile_cache_end_plan(&codestream->tiles, planner.number);
+	return ok ? g_steal_pointer(&plan) : NULL;
+}
+
+static void
+distrust_pointers(Htj2kCodestream *codestream)
+{
+	pthread_rwlock_wrlock(&codestream->lock);
+	if (codestream->tiles.source.use_pointers)
 		htj2k_tile_cache_clear(&codestream->tiles);
-		return NULL;
-	}
-	htj2k_tile_cache_end_plan(&codestream->tiles);
-	return g_steal_pointer(&plan);
+	codestream->tiles.source.use_pointers = false;
+	pthread_rwlock_unlock(&codestream->lock);
 }
 
 /* TLM and PLT are only short cuts. If they lead to damage, the codestream gets to speak alone. */
-static Htj2kPlan *
-make_plan(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
+Htj2kPlan *
+htj2k_plan_new(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
 	GError **error)
 {
-	Htj2kTileSource *source = &codestream->tiles.source;
+	const Htj2kTileSource *source = &codestream->tiles.source;
 
-	if (source->use_pointers) {
-		Htj2kView strict = *view;
+	for (;;) {
+		Htj2kView attempt = *view;
 		GError *cause = NULL;
 
-		strict.salvage = false;
+		pthread_rwlock_rdlock(&codestream->lock);
 
-		Htj2kPlan *plan = try_plan(codestream, &strict, area, NULL, &cause);
+		bool trusting = source->use_pointers;
+		attempt.salvage &= !trusting;
+
+		Htj2kPlan *plan = try_plan(codestream, &attempt, area, damage, &cause);
+		pthread_rwlock_unlock(&codestream->lock);
 		if (plan)
 			return plan;
-		if (cause->code != HTJ2K_ERROR_DAMAGED ||
+		if (!trusting || cause->code != HTJ2K_ERROR_DAMAGED ||
 			!(view->salvage || source->met_plt || codestream->header.tlm.count > 0)) {
 			g_propagate_error(error, cause);
 			return NULL;
 		}
 		g_error_free(cause);
-		source->use_pointers = false;
+		distrust_pointers(codestream);
 	}
-	return try_plan(codestream, view, area, damage, error);
-}
-
-Htj2kPlan *
-htj2k_plan_new(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
-	GError **error)
-{
-	pthread_mutex_lock(&codestream->lock);
-
-	Htj2kPlan *plan = make_plan(codestream, view, area, damage, error);
-	pthread_mutex_unlock(&codestream->lock);
-	return plan;
 }
 
 void

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define HTJ2K_ERROR htj2k_error_quark()
 
@@ -33,5 +34,8 @@ gboolean htj2k_grow(void *items, uint32_t *capacity, uint64_t count, size_t size
 static inline gboolean
 htj2k_reserve(void *items, uint32_t *capacity, uint64_t count, size_t size, GError **error)
 {
-	return G_LIKELY(count <= *capacity) || htj2k_grow(items, capacity, count, size, error);
+	const void *array;
+
+	memcpy(&array, items, sizeof array);
+	return G_LIKELY(array && count <= *capacity) || htj2k_grow(items, capacity, count, size, error);
 }

@@ -62,7 +62,7 @@ drop_precinct(Htj2kTile *tile, Htj2kPrecinctIndex *entry)
 static gboolean
 skip_marker(Htj2kTile *tile, uint64_t *offset, uint64_t end, int marker, int size, GError **error)
 {
-	Htj2kPeek *peek = tile->source->peek;
+	Htj2kPeek *peek = tile->peek;
 
 	/* The start of one, where the file is cut, must not pass for a block's bytes. */
 	size_t length = *offset + 1 == peek->end ? 1 : 2;
@@ -102,13 +102,13 @@ parse_packet(Htj2kTile *tile, Site site, const Htj2kPacket *packet, Extent *exte
 {
 	const Htj2kBytes *packed = &tile->packed;
 	uint64_t body = packet->start, body_length = 0;
-	uint64_t limit = MIN(packet->end, tile->source->peek->end);
+	uint64_t limit = MIN(packet->end, tile->peek->end);
 	g_autoptr(GError) invalid = NULL;
 
 	if (!skip_marker(tile, &body, limit, MARKER_SOP, SOP_BYTES, error))
 		return FALSE;
 
-	Htj2kHeaderBits in = { .end_offset = body, .limit = limit, .peek = tile->source->peek };
+	Htj2kHeaderBits in = { .end_offset = body, .limit = limit, .peek = tile->peek };
 	if (packed->data)
 		in = (Htj2kHeaderBits){ .next = packed->data + packet->packed_offset,
 			.end = packed->data + packed->length,
@@ -156,7 +156,7 @@ catch_up(Htj2kTile *tile, Site site, GError **error)
 		uint32_t next =
 			entry->last_parsed ? tile->packets[entry->last_parsed].next : entry->first_packet;
 		const Htj2kPacket *packet = &tile->packets[next];
-		Extent extent;
+		Extent extent = { 0 };
 
 		if (!parse_packet(tile, site, packet, &extent, error))
 			return FALSE;
@@ -217,7 +217,7 @@ index_packet(Htj2kTile *tile, Site site, int layer, GError **error)
 			error, HTJ2K_ERROR_DAMAGED, "a packet runs past the end of its tile-part");
 
 	/* The next header is a cache miss, and nothing else says where it is. */
-	const uint8_t *memory = tile->source->peek->input->memory;
+	const uint8_t *memory = tile->peek->input->memory;
 	if (memory && extent.end < tile->part.end)
 		__builtin_prefetch(memory + extent.end);
 

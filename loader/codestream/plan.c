@@ -300,6 +300,28 @@ fill_tile(
 	return TRUE;
 }
 
+static gboolean
+plan_taken_tile(Htj2kPlanner *planner, Htj2kTile *tile, const Htj2kRect *samples, GError **error)
+{
+	Htj2kPlan *plan = planner->plan;
+	uint32_t first = plan->n_tiles * plan->n_components;
+	Htj2kTileComponent *components = &plan->components[first];
+
+	for (uint32_t i = 0; i < tile->n_resolutions; i++)
+		tile->resolutions[i].wanted = (Htj2kRect){ 0 };
+
+	plan->n_tiles++;
+	for (uint32_t c = 0; c < plan->n_components; c++)
+		if (!(is_absent(planner, c) ? plan_absent(planner, &components[c], samples[c], error)
+									: plan_levels(planner, &components[c], &tile->components[c],
+										  samples[c], error)))
+			return FALSE;
+	if (tile->general->has_transform && plan->n_components >= 3 &&
+		!plan_transform(planner, components, error))
+		return FALSE;
+	return reserve_blocks(planner, first, error) && fill_tile(planner, tile, components, error);
+}
+
 /* `samples` is room for a rectangle for each component. */
 static gboolean
 plan_tile(Htj2kPlanner *planner, uint32_t index, Htj2kRect *samples, GError **error)
@@ -320,22 +342,14 @@ plan_tile(Htj2kPlanner *planner, uint32_t index, Htj2kRect *samples, GError **er
 	if (!shown)
 		return TRUE;
 
-	Htj2kTile *tile = htj2k_tile_cache_get(planner->tiles, index, error);
+	Htj2kTile *tile =
+		htj2k_tile_cache_take(planner->tiles, index, planner->number, planner->peek, error);
 	if (!tile)
 		return FALSE;
-	for (uint32_t i = 0; i < tile->n_resolutions; i++)
-		tile->resolutions[i].wanted = (Htj2kRect){ 0 };
 
-	plan->n_tiles++;
-	for (uint32_t c = 0; c < plan->n_components; c++)
-		if (!(is_absent(planner, c) ? plan_absent(planner, &components[c], samples[c], error)
-									: plan_levels(planner, &components[c], &tile->components[c],
-										  samples[c], error)))
-			return FALSE;
-	if (tile->general->has_transform && plan->n_components >= 3 &&
-		!plan_transform(planner, components, error))
-		return FALSE;
-	return reserve_blocks(planner, first, error) && fill_tile(planner, tile, components, error);
+	gboolean ok = plan_taken_tile(planner, tile, samples, error);
+	htj2k_tile_cache_give_back(planner->tiles, tile, !ok);
+	return ok;
 }
 
 gboolean

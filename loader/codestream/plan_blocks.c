@@ -143,8 +143,7 @@ fill_block(Htj2kPlanner *planner, Htj2kBlock *block, const Htj2kContribution *co
 	if (!is_ht && coded->passes > 3 * (planes - coded->zero_planes) - 2)
 		return reject(planner, block, HTJ2K_STATUS_PLANES, error);
 
-	collect_pieces(&pieces, contributions, coded->last_contribution, n_pieces,
-		planner->tiles->source.peek->end);
+	collect_pieces(&pieces, contributions, coded->last_contribution, n_pieces, planner->peek->end);
 	if (pieces.truncated && !reject(planner, block, HTJ2K_STATUS_TRUNCATED, error))
 		return FALSE;
 	if (pieces.count <= 0)

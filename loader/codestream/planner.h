@@ -5,6 +5,8 @@
 
 typedef struct {
 	Htj2kTileCache *tiles;
+	uint64_t number; /* Of the plan, for the cache */
+	Htj2kPeek *peek;
 	const Htj2kImage *image;
 	const Htj2kView *view;
 	GError **damage;

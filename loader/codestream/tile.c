@@ -37,7 +37,7 @@ static gboolean
 read_part_segment(
 	Htj2kTile *tile, Htj2kSegment segment, Htj2kSeries *plt, Htj2kSeries *ppt, GError **error)
 {
-	Htj2kPeek *peek = tile->source->peek;
+	Htj2kPeek *peek = tile->peek;
 
 	if (segment.marker == MARKER_PLT)
 		return htj2k_series_add(plt, peek, segment, error);
@@ -63,7 +63,7 @@ read_part_header(Htj2kTile *tile, GError **error)
 	uint64_t offset = tile->part.start + HTJ2K_SOT_BYTES;
 
 	while (offset < tile->part.end && segment.marker != MARKER_SOD) {
-		if (!htj2k_segment_next(source->peek, &offset, &segment, error))
+		if (!htj2k_segment_next(tile->peek, &offset, &segment, error))
 			return FALSE;
 
 		bool is_unfinished = tile->part.may_be_cut && segment.marker != MARKER_SOD;
@@ -77,7 +77,7 @@ read_part_header(Htj2kTile *tile, GError **error)
 		return htj2k_fail(
 			error, HTJ2K_ERROR_DAMAGED, "PPT follows packets that have their headers");
 	if (!append_ppm(tile, error) ||
-		!htj2k_series_join(&ppt, source->peek->input, &tile->packed, error))
+		!htj2k_series_join(&ppt, tile->peek->input, &tile->packed, error))
 		return FALSE;
 
 	/* Packed headers must be read in turn, whatever PLT says of the bodies. */
@@ -85,7 +85,7 @@ read_part_header(Htj2kTile *tile, GError **error)
 	if (!source->use_pointers || tile->packed.data || plt.count == 0)
 		return TRUE;
 	source->met_plt = true;
-	return htj2k_series_join(&plt, source->peek->input, &tile->plt, error);
+	return htj2k_series_join(&plt, tile->peek->input, &tile->plt, error);
 }
 
 gboolean
@@ -165,7 +165,7 @@ lay_out(Htj2kTile *tile, GError **error)
 }
 
 Htj2kTile *
-htj2k_tile_open(Htj2kTileSource *source, uint32_t index, GError **error)
+htj2k_tile_open(Htj2kTileSource *source, uint32_t index, Htj2kPeek *peek, GError **error)
 {
 	Htj2kTile *tile = htj2k_allocate(1, sizeof *tile, error);
 	GError *cause = NULL;
@@ -173,6 +173,7 @@ htj2k_tile_open(Htj2kTileSource *source, uint32_t index, GError **error)
 	if (!tile)
 		return NULL;
 	tile->source = source;
+	tile->peek = peek;
 	tile->index = index;
 	tile->bounds = htj2k_image_tile_bounds(&source->header->image, index);
 

@@ -60,14 +60,16 @@ typedef struct {
 /* What the tiles of a codestream share. */
 typedef struct {
 	const Htj2kMainHeader *header;
-	Htj2kPeek *peek;
+	Htj2kPeek *peek; /* For `parts` alone */
 	Htj2kTileParts *parts;
 	bool use_pointers; /* Whether TLM and PLT are trusted */
-	bool met_plt;
+	_Atomic bool met_plt;
 } Htj2kTileSource;
 
 typedef struct {
 	Htj2kTileSource *source;
+	Htj2kPeek *peek; /* That of the plan which has taken it, or NULL */
+	GList link; /* Among the open tiles */
 	uint32_t index;
 	Htj2kRect bounds;
 
@@ -97,7 +99,8 @@ typedef struct {
 /* tile.c: headers and geometry. */
 
 /* A tile that is missing or has a damaged header opens with `damage` set and no packets. */
-Htj2kTile *htj2k_tile_open(Htj2kTileSource *source, uint32_t index, GError **error);
+Htj2kTile *htj2k_tile_open(
+	Htj2kTileSource *source, uint32_t index, Htj2kPeek *peek, GError **error);
 void htj2k_tile_free(Htj2kTile *tile);
 
 /* Moves on, if the current tile-part is used up, to the next one that has data. */

@@ -3,8 +3,18 @@
 /* For parsed precincts, and again for the packet indexes, which cost more to make anew. */
 #define BUDGET ((size_t) 2 << 20)
 
-Htj2kTile *
-htj2k_tile_cache_get(Htj2kTileCache *cache, uint32_t index, GError **error)
+uint64_t
+htj2k_tile_cache_begin_plan(Htj2kTileCache *cache)
+{
+	pthread_mutex_lock(&cache->lock);
+
+	uint64_t plan = ++cache->n_plans;
+	pthread_mutex_unlock(&cache->lock);
+	return plan;
+}
+
+static Htj2kTile *
+find_or_open(Htj2kTileCache *cache, uint32_t index, Htj2kPeek *peek, GError **error)
 {
 	Htj2kTileSource *source = &cache->source;
 	size_t n_tiles = (size_t) source->header->image.tiles_across * source->header->image.tiles_down;
@@ -17,76 +27,117 @@ htj2k_tile_cache_get(Htj2kTileCache *cache, uint32_t index, GError **error)
 	if (!cache->by_index || !source->parts)
 		return NULL;
 
-	Htj2kTile *tile = cache->by_index[index];
-	if (!tile) {
-		if (!htj2k_reserve(
-				&cache->open, &cache->capacity, cache->n_open + 1ULL, sizeof(Htj2kTile *), error))
-			return NULL;
-		tile = htj2k_tile_open(source, index, error);
-		if (!tile)
-			return NULL;
-		cache->by_index[index] = cache->open[cache->n_open++] = tile;
+	while (cache->by_index[index] && cache->by_index[index]->peek)
+		pthread_cond_wait(&cache->returned, &cache->lock);
+	if (cache->by_index[index])
+		return cache->by_index[index];
+
+	Htj2kTile *tile = htj2k_tile_open(source, index, peek, error);
+	if (tile) {
+		tile->link.data = cache->by_index[index] = tile;
+		g_queue_push_tail_link(&cache->open, &tile->link);
 	}
-	tile->last_plan = cache->plan_number;
+	return tile;
+}
+
+Htj2kTile *
+htj2k_tile_cache_take(
+	Htj2kTileCache *cache, uint32_t index, uint64_t plan, Htj2kPeek *peek, GError **error)
+{
+	pthread_mutex_lock(&cache->lock);
+
+	Htj2kTile *tile = find_or_open(cache, index, peek, error);
+	if (tile) {
+		tile->peek = peek;
+		tile->last_plan = MAX(tile->last_plan, plan);
+	}
+	pthread_mutex_unlock(&cache->lock);
 	return tile;
 }
 
 static void
-trim(Htj2kTileCache *cache, bool close_tiles)
+close_tile(Htj2kTileCache *cache, Htj2kTile *tile)
 {
-	uint32_t n_kept = 0;
-
-	cache->bytes_after_trim = 0;
-	for (uint32_t i = 0; i < cache->n_open; i++) {
-		Htj2kTile *tile = cache->open[i];
-		bool in_use = tile->last_plan == cache->plan_number;
-
-		if (close_tiles && !in_use) {
-			cache->by_index[tile->index] = NULL;
-			htj2k_tile_free(tile);
-			continue;
-		}
-		htj2k_tile_drop_precincts(tile, in_use);
-		cache->bytes_after_trim += tile->index_bytes + tile->parsed_bytes;
-		cache->open[n_kept++] = tile;
-	}
-	cache->n_open = n_kept;
+	cache->by_index[tile->index] = NULL;
+	g_queue_unlink(&cache->open, &tile->link);
+	htj2k_tile_free(tile);
 }
 
 void
-htj2k_tile_cache_end_plan(Htj2kTileCache *cache)
+htj2k_tile_cache_give_back(Htj2kTileCache *cache, Htj2kTile *tile, bool failed)
 {
-	size_t index_bytes = 0, parsed_bytes = 0;
+	pthread_mutex_lock(&cache->lock);
+	tile->peek = NULL;
+	if (failed)
+		close_tile(cache, tile);
+	pthread_cond_broadcast(&cache->returned);
+	pthread_mutex_unlock(&cache->lock);
+}
 
-	for (uint32_t i = 0; i < cache->n_open; i++) {
-		index_bytes += cache->open[i]->index_bytes;
-		parsed_bytes += cache->open[i]->parsed_bytes;
+typedef struct {
+	size_t index, all;
+} Bytes;
+
+/* Of the tiles that are not taken. */
+static Bytes
+measure(const Htj2kTileCache *cache)
+{
+	Bytes bytes = { 0, 0 };
+
+	for (const GList *link = cache->open.head; link; link = link->next) {
+		const Htj2kTile *tile = link->data;
+
+		if (!tile->peek) {
+			bytes.index += tile->index_bytes;
+			bytes.all += tile->index_bytes + tile->parsed_bytes;
+		}
 	}
+	return bytes;
+}
+
+static void
+trim(Htj2kTileCache *cache, uint64_t plan, bool close_tiles)
+{
+	for (GList *link = cache->open.head; link;) {
+		Htj2kTile *tile = link->data;
+		bool in_use = tile->last_plan >= plan;
+
+		link = link->next;
+		if (tile->peek)
+			continue;
+		if (close_tiles && !in_use)
+			close_tile(cache, tile);
+		else
+			htj2k_tile_drop_precincts(tile, in_use);
+	}
+	cache->bytes_after_trim = measure(cache).all;
+}
+
+void
+htj2k_tile_cache_end_plan(Htj2kTileCache *cache, uint64_t plan)
+{
+	pthread_mutex_lock(&cache->lock);
 
 	/* Trimming walks the whole index, so it waits until there is enough to gain. */
-	if (index_bytes + parsed_bytes > cache->bytes_after_trim + BUDGET)
-		trim(cache, index_bytes > BUDGET);
-	cache->plan_number++;
+	Bytes bytes = measure(cache);
+	if (plan > 1 && bytes.all > cache->bytes_after_trim + BUDGET)
+		trim(cache, plan, bytes.index > BUDGET);
+	pthread_mutex_unlock(&cache->lock);
 }
 
 void
 htj2k_tile_cache_rest(Htj2kTileCache *cache)
 {
-	size_t bytes = 0;
-
-	for (uint32_t i = 0; i < cache->n_open; i++)
-		bytes += cache->open[i]->index_bytes + cache->open[i]->parsed_bytes;
-	if (bytes > BUDGET / 2)
+	if (measure(cache).all > BUDGET / 2)
 		htj2k_tile_cache_clear(cache);
 }
 
 void
 htj2k_tile_cache_clear(Htj2kTileCache *cache)
 {
-	for (uint32_t i = 0; i < cache->n_open; i++)
-		htj2k_tile_free(cache->open[i]);
-	g_free(cache->open);
-	g_free(cache->by_index);
+	while (cache->open.head)
+		close_tile(cache, cache->open.head->data);
+	g_clear_pointer(&cache->by_index, g_free);
 	g_clear_pointer(&cache->source.parts, htj2k_tile_parts_free);
-	*cache = (Htj2kTileCache){ .source = cache->source };
+	cache->bytes_after_trim = 0;
 }

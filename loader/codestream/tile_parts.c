@@ -1,5 +1,7 @@
 #include "loader/codestream/tile_parts.h"
 
+#include <pthread.h>
+
 typedef struct {
 	uint64_t start;
 	uint32_t length; /* Psot */
@@ -12,6 +14,7 @@ typedef struct {
 } Chain;
 
 struct Htj2kTileParts {
+	pthread_mutex_t lock;
 	Htj2kPeek *peek;
 	uint32_t n_tiles;
 	Chain *tiles;
@@ -19,7 +22,8 @@ struct Htj2kTileParts {
 	uint32_t n_entries, capacity;
 
 	uint64_t next_start;
-	bool ended, reached_eoc;
+	bool ended;
+	_Atomic bool reached_eoc;
 
 	Htj2kBytes ppm;
 	uint32_t next_ppm_offset;
@@ -120,6 +124,7 @@ htj2k_tile_parts_new(const Htj2kMainHeader *header, Htj2kPeek *peek, bool use_tl
 
 	if (!parts)
 		return NULL;
+	pthread_mutex_init(&parts->lock, NULL);
 	parts->peek = peek;
 	parts->next_start = header->first_tile_part;
 	parts->n_tiles = header->image.tiles_across * header->image.tiles_down;
@@ -135,6 +140,7 @@ htj2k_tile_parts_new(const Htj2kMainHeader *header, Htj2kPeek *peek, bool use_tl
 void
 htj2k_tile_parts_free(Htj2kTileParts *parts)
 {
+	pthread_mutex_destroy(&parts->lock);
 	g_free(parts->tiles);
 	g_free(parts->entries);
 	g_free(parts->ppm.data);
@@ -198,9 +204,9 @@ describe(Htj2kTileParts *parts, uint32_t tile, Entry entry, Htj2kTilePart *part,
 	return entry.length > 0 || find_open_end(parts, part, error);
 }
 
-gboolean
-htj2k_tile_parts_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Htj2kTilePart *part,
-	bool *found, GError **error)
+static gboolean
+find_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Htj2kTilePart *part, bool *found,
+	GError **error)
 {
 	while (parts->tiles[tile].last == *cursor && !parts->ended)
 		if (!follow_chain(parts, error))
@@ -212,6 +218,17 @@ htj2k_tile_parts_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Ht
 
 	*cursor = *cursor ? parts->entries[*cursor].next : parts->tiles[tile].first;
 	return describe(parts, tile, parts->entries[*cursor], part, error);
+}
+
+gboolean
+htj2k_tile_parts_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Htj2kTilePart *part,
+	bool *found, GError **error)
+{
+	pthread_mutex_lock(&parts->lock);
+
+	gboolean ok = find_next(parts, tile, cursor, part, found, error);
+	pthread_mutex_unlock(&parts->lock);
+	return ok;
 }
 
 bool

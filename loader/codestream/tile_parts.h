@@ -1,6 +1,5 @@
 /* Where each tile's parts lie: from TLM, or by following the chain of SOT markers no further than
- * is asked for.
- */
+ * is asked for. Any thread may ask. */
 #pragma once
 
 #include "loader/codestream/main_header.h"

@@ -10,7 +10,7 @@ foreach name : ['classic', 'damage', 'oddities', 'reading', 'refusals', 'reports
     executable('test_' + name, 'test_' + name + '.c',
       c_args: '-Wno-missing-field-initializers', link_with: edited_file,
       dependencies: [harness_dep, sample_dep]),
-    suite: 'conformance', timeout: 900)
+    suite: name == 'reading' ? ['conformance', 'threads'] : 'conformance', timeout: 900)
 endforeach
 
 foreach engine, suite : {'cpu': 'conformance', 'cuda': 'gpu'}

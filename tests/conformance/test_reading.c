@@ -1,4 +1,5 @@
 /* How much of the input a header or a window reads, and from how far in. */
+#include <pthread.h>
 #include <string.h>
 
 #include "loader/engine.h"
@@ -10,7 +11,7 @@ typedef struct {
 	Htj2kInput input;
 	const Encoded *encoded;
 	uint64_t offset;
-	size_t n_reads, n_bytes;
+	_Atomic size_t n_reads, n_bytes;
 } Tally;
 
 static gboolean
@@ -18,7 +19,7 @@ tally_read(Htj2kInput *input, uint64_t offset, void *to, size_t length, GError *
 {
 	Tally *tally = (Tally *) input;
 
-	ck_assert_uint_ge(offset, tally->offset);
+	g_assert_cmpuint(offset, >=, tally->offset);
 	memcpy(to, tally->encoded->data + (offset - tally->offset), length);
 	tally->n_reads++;
 	tally->n_bytes += length;
@@ -90,6 +91,60 @@ START_TEST(offsets_may_pass_4_gib)
 }
 END_TEST
 
+typedef struct {
+	Htj2kCodestream *codestream;
+	const EncoderOptions *options;
+	_Atomic uint32_t seed, n_right;
+} Crowd;
+
+enum {
+	N_THREADS = 4,
+	N_WINDOWS = 100
+};
+
+static void *
+read_windows(void *data)
+{
+	Crowd *crowd = data;
+	g_autoptr(GRand) random = g_rand_new_with_seed(crowd->seed++);
+
+	for (int i = 0; i < N_WINDOWS; i++) {
+		int64_t x = g_rand_int_range(random, 0, 200), y = g_rand_int_range(random, 0, 200);
+		Htj2kRequest request = { crowd->codestream, { .packing = { 1, 0 } },
+			{ x, y, x + 50, y + 50 }, .threads = 1 };
+		g_auto(Htj2kPixels) pixels = { 0 };
+
+		crowd->n_right += htj2k_cpu_decode(&request, &pixels, NULL) &&
+			pixels.data[50 * 50 - 1] == encoder_sample(crowd->options, 0, x + 49, y + 49);
+		if (i % 16 == 0)
+			htj2k_codestream_trim(crowd->codestream);
+	}
+	return NULL;
+}
+
+START_TEST(threads_share_one_index)
+{
+	EncoderOptions options = { .width = 250,
+		.height = 250,
+		.tile_width = 32,
+		.tile_height = 32,
+		.style = { .levels = 2 },
+		.layout = { .tile_parts = 3, .interleaved = true, .tlm = _i, .plt = _i } };
+	g_autoptr(Encoded) encoded = encoder_encode(&options);
+	Tally tally = { { encoded->length, NULL, tally_read }, encoded, 0, 0, 0 };
+	g_autoptr(Htj2kCodestream) codestream =
+		htj2k_codestream_open(&tally.input, 0, encoded->length, NULL);
+	Crowd crowd = { codestream, &options, 0, 0 };
+	pthread_t threads[N_THREADS];
+
+	for (int i = 0; i < N_THREADS; i++)
+		ck_assert_int_eq(pthread_create(&threads[i], NULL, read_windows, &crowd), 0);
+	for (int i = 0; i < N_THREADS; i++)
+		pthread_join(threads[i], NULL);
+	ck_assert_uint_eq(crowd.n_right, (uint64_t) N_THREADS * N_WINDOWS);
+}
+END_TEST
+
 Suite *
 test_suite(void)
 {
@@ -98,5 +153,6 @@ test_suite(void)
 
 	tcase_add_loop_test(tests, tlm_and_plt_spare_the_walk, 0, 2);
 	tcase_add_loop_test(tests, offsets_may_pass_4_gib, 0, 4);
+	tcase_add_loop_test(tests, threads_share_one_index, 0, 2);
 	return suite;
 }
