@@ -34,6 +34,9 @@ class Timing:
         times = [self.result(label).get("times") for label in labels]
         return min((1000 * statistics.median(each) for each in times if each), default=math.nan)
 
+    def defeats_nvjpeg2000(self) -> bool:
+        return any("nvjpeg2kDecode" in each.get("error", "") for each in self.report.get("contenders", {}).values())
+
     def reject_outliers(self) -> None:
         """A contender through libvips whose picture is unlike the first one's has failed."""
         results = [each for each in self.report.get("contenders", {}).values() if "deviation" in each]
@@ -53,7 +56,12 @@ class Meter:
         return {"VIPSHOME": str(self.build / ("vips-home-stock" if stock else "vips-home"))}
 
     def time(
-        self, labels: list[str], files: list[Path], env: dict[str, str] | None = None, cores: int | None = None
+        self,
+        labels: list[str],
+        files: list[Path],
+        env: dict[str, str] | None = None,
+        cores: int | None = None,
+        may_retry: bool = True,
     ) -> list[Timing]:
         command = [str(self.build / "tests/bench/timer"), str(self.seconds), ",".join(labels), *map(str, files)]
         env = self.home() | (env or {})
@@ -66,7 +74,12 @@ class Meter:
         reports = [json.loads(line) for line in run.stdout.splitlines() if line.startswith("{") and line.endswith("}")]
         reports += [{"error": f"the timer ended with status {run.returncode}"}] * (len(files) - len(reports))
         timings = [Timing(*pair) for pair in zip(files, reports, strict=True)]
-        for timing in timings:
+        for index, timing in enumerate(timings):
+            if may_retry and timing.defeats_nvjpeg2000():
+                print(f"\n{timing.path.name} is timed beside nvJPEG2000 0.10, since the newest fails on it.")
+                env["LD_LIBRARY_PATH"] = f"{self.build / 'older'}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+                timings[index] = self.time(labels, [timing.path], env, cores, may_retry=False)[0]
+                continue
             timing.reject_outliers()
             errors = {label: timing.result(label).get("error") for label in labels}
             self.failures += [
