@@ -6,11 +6,11 @@
 
 /* The cost model, in nanoseconds. `tests/bench/bench` measures each of these. */
 #define CUDA_START 300e6
-#define CUDA_PER_WINDOW 300e3
+#define CUDA_PER_WINDOW 160e3
 #define CUDA_PER_SAMPLE 0.04
 #define CUDA_PER_BYTE 0.05
-#define CPU_PER_SAMPLE 1.1
-#define CPU_PER_BYTE 1.2
+#define CPU_PER_SAMPLE 1.0
+#define CPU_PER_BYTE 0.6
 
 /* Threads beyond the first each add about this much of one. */
 #define THREAD_YIELD 0.6

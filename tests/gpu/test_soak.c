@@ -157,10 +157,11 @@ START_TEST(results_stay_right_and_memory_flat)
 	for (int i = 0; i < N_FILES; i++)
 		prepare_subject(&soak.subjects[i], i);
 
-	Footprint warm = run_lap(&soak, n_loads / N_LAPS), last = warm;
+	Footprint warm = run_lap(&soak, n_loads / N_LAPS);
+	for (int lap = 2; lap < N_LAPS; lap++)
+		run_lap(&soak, n_loads / N_LAPS);
 
-	for (int lap = 1; lap < N_LAPS; lap++)
-		last = run_lap(&soak, n_loads / N_LAPS);
+	Footprint last = run_lap(&soak, n_loads / N_LAPS);
 
 	/* The double's device memory is on the heap, and a sanitizer's quarantine is resident. */
 	ck_assert_int_lt(last.heap - warm.heap, 2 * KIB + (ON_DEVICE ? 0 : last.device - warm.device));
