@@ -79,7 +79,8 @@ point_into_window(Sequence *sequence, VipsRegion *out, Htj2kRect wanted)
 static void
 copy_from_window(const Htj2kWindow *window, const Htj2kLoad *load, VipsRegion *out, Htj2kRect part)
 {
-	size_t pixel_bytes = window->bytes / htj2k_rect_area(window->area);
+	size_t pixel_bytes = (size_t) htj2k_codestream_image(load->codestream)->n_components *
+		load->view.packing.sample_bytes;
 	size_t stride = pixel_bytes * htj2k_rect_width(window->area), width = htj2k_rect_width(part);
 	const uint8_t *from = window->pixels.data + (part.y0 - window->area.y0) * stride +
 		(part.x0 - window->area.x0) * pixel_bytes;

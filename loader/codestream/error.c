@@ -32,7 +32,7 @@ htj2k_allocate(size_t count, size_t size, GError **error)
 gboolean
 htj2k_grow(void *items, uint32_t *capacity, uint64_t count, size_t size, GError **error)
 {
-	uint64_t wanted = MAX(MAX(count, 1), 2 * (uint64_t) *capacity);
+	uint64_t wanted = MAX(count, 2 * (uint64_t) *capacity);
 	void *array;
 
 	memcpy(&array, items, sizeof array);

@@ -19,6 +19,7 @@ add_range(Htj2kGather *gather, uint64_t from, size_t length, uint64_t longest_ga
 			&gather->runs, &gather->capacity, gather->n_runs + 1ULL, sizeof(Htj2kRun), error))
 		return FALSE;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what has capacity is not NULL */
 	gather->runs[gather->n_runs++] = (Htj2kRun){ from, gather->size, length };
 	gather->size += length;
 	return TRUE;

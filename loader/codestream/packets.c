@@ -243,6 +243,7 @@ find_site(Htj2kTile *tile, const Htj2kPacketCursor *cursor, Site *site, GError *
 		return FALSE;
 
 	site->entry = &at->index[at->n_indexed++];
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what has capacity is not NULL */
 	*site->entry = (Htj2kPrecinctIndex){ 0 };
 	tile->index_bytes += sizeof *site->entry;
 	return TRUE;

@@ -28,6 +28,7 @@ append_ppm(Htj2kTile *tile, GError **error)
 			(uint64_t) packed->length + part->packed_length + 1, 1, error))
 		return FALSE;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): what has capacity is not NULL */
 	memcpy(packed->data + packed->length, part->packed_headers, part->packed_length);
 	packed->length += part->packed_length;
 	return TRUE;
