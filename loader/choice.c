@@ -63,7 +63,7 @@ htj2k_engine_rules(Htj2kEngine engine, const Htj2kRequest *request)
 	 * a row of blocks again at every level, which only a thick window makes small.
 	 */
 	bool on_gpu = engine == HTJ2K_ENGINE_CUDA;
-	int64_t usual_bytes = on_gpu ? 64 * MIB : CLAMP(request->threads, 2, 12) * 2 * MIB;
+	int64_t usual_bytes = on_gpu ? 64 * MIB : CLAMP(request->threads, 5, 12) * 2 * MIB;
 	int64_t most_bytes = on_gpu ? 128 * MIB : 32 * MIB;
 
 	return (Htj2kSweepRules){ .image = image,
