@@ -31,9 +31,9 @@ def main(source_dir: str, out_dir: str, scheduler: str | None = None) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     failed = 0
 
-    # libvips has threads of its own, so one process with a few tasks in flight fills a machine.
+    # libvips has threads of its own, and one error buffer a process: give each task a process.
     with (
-        Client(scheduler) if scheduler else Client(n_workers=1, threads_per_worker=2, dashboard_address=None) as client
+        Client(scheduler) if scheduler else Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client
     ):
         tasks = dict(zip(client.map(convert, sources, folder=folder), sources, strict=True))
         for task in as_completed(tasks):

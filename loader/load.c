@@ -23,14 +23,11 @@ htj2k_source_is_ht(VipsSource *source)
 	if (!start || (memcmp(start, "\xff\x4f\xff\x51", 4) != 0 && memcmp(start + 4, "jP  ", 4) != 0))
 		return FALSE;
 
-	vips_error_freeze();
-
 	g_autoptr(Htj2kSourceInput) input = htj2k_source_input_new(source);
 	uint64_t offset;
-	gboolean is_ht = input && htj2k_boxes_find_codestream(htj2k_source_input_get(input), &offset) &&
+
+	return input && htj2k_boxes_find_codestream(htj2k_source_input_get(input), &offset) &&
 		htj2k_codestream_is_ht(htj2k_source_input_get(input), offset);
-	vips_error_thaw();
-	return is_ht;
 }
 
 VipsSource *

@@ -27,7 +27,7 @@ typedef struct {
 	Htj2kWindows *windows; /* Once pixels are wanted */
 } Htj2kLoad;
 
-/* Whether the source holds HTJ2K. It leaves no error behind. */
+/* Whether the source holds HTJ2K.  */
 gboolean htj2k_source_is_ht(VipsSource *source);
 
 /* A new reference to the source for an operation's `filename`, `buffer` or `source` argument. */
