@@ -46,7 +46,7 @@ build_alone(Htj2kGroup *group, GError **error)
 
 	group->batch = &job->batch;
 	group->tables = job->data + job->tables_offset;
-	group->device_tables = job->work.data + job->tables_offset;
+	group->device_tables = job->device_data + job->tables_offset;
 	return job->has_batch || htj2k_job_build(job, error);
 }
 
@@ -98,9 +98,10 @@ upload(Htj2kGroup *group, GError **error)
 		const Htj2kJob *job = group->jobs[i];
 		size_t end = is_alone ? job->tables_offset + group->batch->table_bytes : job->data_bytes;
 
-		if (!htj2k_stream_upload(stream, job->work.data + job->uploaded, job->data + job->uploaded,
-				end - job->uploaded, error) ||
-			(job->is_uploading && !fence(group, &stream->context->uploads, stream, error)))
+		if (!htj2k_stream_upload(stream, job->device_data + job->uploaded,
+				job->data + job->uploaded, end - job->uploaded, error) ||
+			((job->is_uploading || job->preload) &&
+				!fence(group, &stream->context->uploads, stream, error)))
 			return FALSE;
 	}
 	return is_alone ||

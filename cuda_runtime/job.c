@@ -59,10 +59,30 @@ htj2k_job_take_device(Htj2kJob *job, GError **error)
 	if (!job->device)
 		return FALSE;
 
-	job->work.data = job->device->memory.device;
-	job->work.scratch = job->work.data + job->tables_end;
-	job->work.pixels = job->work.data + job->pixels_offset;
+	job->device_data = job->device->memory.device;
+	job->work.data = job->preload ? job->preload->device_data : job->device_data;
+	job->work.scratch = job->device_data + job->tables_end;
+	job->work.pixels = job->device_data + job->pixels_offset;
 	return TRUE;
+}
+
+bool
+htj2k_job_take_for_preload(Htj2kJob *job)
+{
+	size_t size = job->data_bytes + HTJ2K_DATA_PADDING;
+
+	if (size <= G_MAXINT32)
+		job->staging = htj2k_pool_try_take(job->context, HTJ2K_POOL_WINDOWS, size);
+	if (job->staging)
+		job->device = htj2k_pool_try_take(job->context, HTJ2K_POOL_PRELOADS, size);
+	if (!job->device) {
+		htj2k_pool_give_back(&job->staging);
+		return false;
+	}
+
+	job->data = job->staging->memory.pinned;
+	job->device_data = job->device->memory.device;
+	return true;
 }
 
 gboolean
@@ -75,8 +95,8 @@ htj2k_job_upload(Htj2kJob *job, size_t end, GError **error)
 	job->is_uploading = true;
 
 	gboolean sent = htj2k_context_enter(job->context, &entry, error) &&
-		htj2k_stream_upload(
-			&job->context->uploads, job->work.data + start, job->data + start, end - start, error);
+		htj2k_stream_upload(&job->context->uploads, job->device_data + start, job->data + start,
+			end - start, error);
 
 	return htj2k_context_leave(&entry, error) && sent;
 }
@@ -86,7 +106,7 @@ htj2k_job_build(Htj2kJob *job, GError **error)
 {
 	job->has_batch = true;
 	return htj2k_batch_build(&job->batch, &job->work, 1, job->data + job->tables_offset,
-			   job->work.data + job->tables_offset, job->context->constants) ||
+			   job->device_data + job->tables_offset, job->context->constants) ||
 		htj2k_gpu_fail(error, HTJ2K_GPU_ERROR_MEMORY, "out of memory");
 }
 

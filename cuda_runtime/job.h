@@ -14,10 +14,11 @@
 #include "cuda_runtime/pools.h"
 
 /* Starts zeroed; clear it after use, whatever became of it. */
-typedef struct {
+typedef struct Htj2kJob {
 	/* Set by the caller, as are the plan and the block offsets of `work`. */
 	Htj2kContext *context;
 	size_t data_bytes;
+	const struct Htj2kJob *preload; /* If not NULL, it has sent the data, and this job has none */
 	const Htj2kBuffer *window; /* Where the pixels go; or NULL, and they go to staging */
 	size_t window_offset;
 	bool timed;
@@ -27,6 +28,7 @@ typedef struct {
 	size_t tables_offset, tables_end, pixels_offset; /* From the data; the last on the device */
 	Htj2kBuffer *staging, *device;
 	uint8_t *data, *pixels; /* Pinned */
+	CUdeviceptr device_data;
 
 	size_t uploaded; /* How much of the data has been sent ahead on the context's upload stream */
 	bool is_uploading; /* That is not known to have ended */
@@ -46,6 +48,11 @@ gboolean htj2k_job_take_staging(Htj2kJob *job, GError **error);
 
 /* Device memory is the scarcer, so leave this as late as may be. Does nothing a second time. */
 gboolean htj2k_job_take_device(Htj2kJob *job, GError **error);
+
+/* Instead of the three above, for a job with no plan that only sends data for others. It waits for
+ * nothing, and says whether there was room.
+ */
+bool htj2k_job_take_for_preload(Htj2kJob *job);
 
 /* Two optional ways to start early, which two threads may take at once: send the data up to `end`,
  * and build the tables. A job with tables of its own shares no group.

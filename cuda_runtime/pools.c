@@ -27,6 +27,12 @@ typedef struct {
 
 static Pool pools[HTJ2K_N_POOLS];
 
+static Pool *
+pool_of(Htj2kPoolKind kind)
+{
+	return &pools[kind == HTJ2K_POOL_PRELOADS ? HTJ2K_POOL_WINDOWS : kind];
+}
+
 void
 htj2k_pools_set_budget(size_t bytes)
 {
@@ -48,7 +54,7 @@ htj2k_pools_set_budget(size_t bytes)
 size_t
 htj2k_pool_largest(Htj2kPoolKind kind)
 {
-	return pools[kind].limit / 2;
+	return pool_of(kind)->limit / 2;
 }
 
 /* Eight sizes to an octave, so that similar images share buffers. */
@@ -62,15 +68,16 @@ round_size(size_t size)
 
 /* Unlinks the smallest idle buffer of `size` to `largest` bytes. The lock is held. */
 static Htj2kBuffer *
-pop_fitting(Pool *pool, const Htj2kContext *context, size_t size, size_t largest)
+pop_fitting(Htj2kPoolKind kind, const Htj2kContext *context, size_t size, size_t largest)
 {
+	Pool *pool = pool_of(kind);
 	Htj2kBuffer *best = NULL;
 
 	for (GList *link = pool->idle.head; link && largest >= size; link = link->next) {
 		Htj2kBuffer *buffer = link->data;
 
-		if (buffer->memory.context == context && buffer->memory.size >= size &&
-			buffer->memory.size <= largest) {
+		if (buffer->kind == kind && buffer->memory.context == context &&
+			buffer->memory.size >= size && buffer->memory.size <= largest) {
 			best = buffer;
 			largest = buffer->memory.size - 1;
 		}
@@ -121,8 +128,9 @@ free_idle(Pool *pool, const Htj2kContext *context, gint64 before)
 static Htj2kBuffer *
 grow(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError **error)
 {
-	Pool *pool = &pools[kind];
+	Pool *pool = pool_of(kind);
 	Htj2kBuffer *buffer = g_new(Htj2kBuffer, 1);
+	bool is_pinned = kind == HTJ2K_POOL_WINDOWS || kind == HTJ2K_POOL_STAGING;
 
 	*buffer = (Htj2kBuffer){ .memory = { .context = context, .size = size }, .kind = kind };
 	buffer->link.data = buffer;
@@ -130,7 +138,7 @@ grow(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError **error)
 	pthread_mutex_lock(&pool->resizing);
 	while (pool->allocated + size > pool->limit && free_oldest(pool, NULL, G_MAXINT64))
 		continue;
-	if (!htj2k_memory_allocate(&buffer->memory, kind != HTJ2K_POOL_DEVICE, error))
+	if (!htj2k_memory_allocate(&buffer->memory, is_pinned, error))
 		g_clear_pointer(&buffer, g_free);
 
 	pthread_mutex_lock(&pool->lock);
@@ -148,11 +156,11 @@ grow(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError **error)
 static Htj2kBuffer *
 lend(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError **error)
 {
-	Pool *pool = &pools[kind];
+	Pool *pool = pool_of(kind);
 	size_t room = pool->limit - pool->lent;
 	/* Rather than free memory to allocate less, a brief loan makes do with any larger buffer. */
-	bool any_larger = kind != HTJ2K_POOL_WINDOWS && pool->allocated + size > pool->limit;
-	Htj2kBuffer *buffer = pop_fitting(pool, context, size, any_larger ? room : MIN(2 * size, room));
+	bool any_larger = pool != pool_of(HTJ2K_POOL_WINDOWS) && pool->allocated + size > pool->limit;
+	Htj2kBuffer *buffer = pop_fitting(kind, context, size, any_larger ? room : MIN(2 * size, room));
 	const Htj2kBuffer *oldest = g_queue_peek_tail(&pool->idle);
 	gint64 long_ago = g_get_monotonic_time() - LONGEST_IDLE;
 	bool has_stale = oldest && oldest->idle_since <= long_ago;
@@ -197,7 +205,7 @@ can_lend(const Pool *pool, const Htj2kContext *context, size_t size)
 Htj2kBuffer *
 htj2k_pool_take(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError **error)
 {
-	Pool *pool = &pools[kind];
+	Pool *pool = pool_of(kind);
 
 	size = round_size(size);
 	if (size > pool->limit) {
@@ -218,7 +226,7 @@ htj2k_pool_take(Htj2kContext *context, Htj2kPoolKind kind, size_t size, GError *
 Htj2kBuffer *
 htj2k_pool_try_take(Htj2kContext *context, Htj2kPoolKind kind, size_t size)
 {
-	Pool *pool = &pools[kind];
+	Pool *pool = pool_of(kind);
 
 	size = round_size(size);
 	pthread_mutex_lock(&pool->lock);
@@ -236,7 +244,7 @@ htj2k_pool_give_back(Htj2kBuffer **buffer)
 	if (!returned || htj2k_driver_is_forked())
 		return;
 
-	Pool *pool = &pools[returned->kind];
+	Pool *pool = pool_of(returned->kind);
 
 	htj2k_gpu_count(HTJ2K_GPU_LENT_BYTES, -(int64_t) returned->memory.size);
 	returned->idle_since = g_get_monotonic_time();

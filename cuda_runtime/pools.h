@@ -12,6 +12,11 @@ typedef enum {
 	HTJ2K_POOL_STAGING, /* Pinned */
 	HTJ2K_POOL_DEVICE,
 	HTJ2K_N_POOLS,
+
+	/* Device memory that is held while other loans are awaited. It counts towards the windows'
+	 * share, for which nobody waits.
+	 */
+	HTJ2K_POOL_PRELOADS = HTJ2K_N_POOLS
 } Htj2kPoolKind;
 
 /* It holds whatever its last user left in it. */

@@ -14,7 +14,8 @@
 
 /* One filling of a staging buffer, shared among threads. */
 typedef struct {
-	Htj2kStaging *staging;
+	Htj2kStaging *staging; /* NULL for a preload */
+	const Htj2kGather *gather;
 	Htj2kJob *job;
 	Htj2kInput *input;
 
@@ -46,7 +47,8 @@ place_classic_blocks(Htj2kStaging *staging, GError **error)
 }
 
 gboolean
-htj2k_staging_lay_out(Htj2kStaging *staging, const Htj2kPlan *plan, GError **error)
+htj2k_staging_lay_out(
+	Htj2kStaging *staging, const Htj2kPlan *plan, Htj2kPreload *preload, GError **error)
 {
 	bool has_classic = false;
 
@@ -54,6 +56,14 @@ htj2k_staging_lay_out(Htj2kStaging *staging, const Htj2kPlan *plan, GError **err
 	staging->verdict.status = HTJ2K_STATUS_OK;
 	if (!(staging->offsets = htj2k_allocate(plan->n_blocks, sizeof(uint32_t), error)))
 		return FALSE;
+
+	/* A block in pieces has to be joined, and a classic one always is in pieces. */
+	if (preload->is_open && plan->n_pieces == 0) {
+		staging->preload = preload;
+		for (uint32_t i = 0; i < plan->n_blocks; i++)
+			staging->offsets[i] = (uint32_t) (plan->blocks[i].offset - preload->offset);
+		return TRUE;
+	}
 
 	for (uint32_t i = 0; i < plan->n_blocks; i++) {
 		const Htj2kBlock *block = &plan->blocks[i];
@@ -86,8 +96,8 @@ copy_range(const Filling *filling, size_t start, size_t end, GError **error)
 {
 	Htj2kInput *input = filling->input;
 	StreamedInput streamed = { { .length = input->length, .read = read_streamed }, input->memory };
-	gboolean copied = htj2k_gather_read(&filling->staging->gather,
-		input->memory ? &streamed.input : input, filling->job->data, start, end, error);
+	gboolean copied = htj2k_gather_read(filling->gather, input->memory ? &streamed.input : input,
+		filling->job->data, start, end, error);
 
 	if (!input->memory)
 		htj2k_streaming_demote(filling->job->data + start, end - start);
@@ -118,13 +128,13 @@ copy_chunk(Filling *filling, size_t chunk, GError **error)
 {
 	size_t start = chunk * CHUNK_BYTES;
 
-	if (!copy_range(filling, start, MIN(start + CHUNK_BYTES, filling->staging->gather.size), error))
+	if (!copy_range(filling, start, MIN(start + CHUNK_BYTES, filling->gather->size), error))
 		return;
 	filling->copied[chunk] = true;
 	upload_leading_chunks(filling, error);
 }
 
-/* The first task builds the tables, and the others copy a chunk each. */
+/* The first task builds any tables, and the others copy a chunk each. */
 static void
 do_task(void *data, size_t task)
 {
@@ -133,10 +143,10 @@ do_task(void *data, size_t task)
 
 	if (filling->error)
 		return;
-	if (task == 0)
-		htj2k_job_build(filling->job, &error);
-	else
+	if (task > 0)
 		copy_chunk(filling, task - 1, &error);
+	else if (filling->staging)
+		htj2k_job_build(filling->job, &error);
 	if (error && !atomic_compare_exchange_strong(&filling->error, &none, error))
 		g_error_free(error);
 }
@@ -144,9 +154,8 @@ do_task(void *data, size_t task)
 static gboolean
 copy_in_parallel(Filling *filling, int threads, GError **error)
 {
-	filling->n_chunks = (filling->staging->gather.size + CHUNK_BYTES - 1) / CHUNK_BYTES;
-	if (!htj2k_job_take_device(filling->job, error) ||
-		!(filling->copied = htj2k_allocate(filling->n_chunks, sizeof(atomic_bool), error)))
+	filling->n_chunks = (filling->gather->size + CHUNK_BYTES - 1) / CHUNK_BYTES;
+	if (!(filling->copied = htj2k_allocate(filling->n_chunks, sizeof(atomic_bool), error)))
 		return FALSE;
 
 	htj2k_workers_run(threads, filling->n_chunks + 1, do_task, filling);
@@ -155,6 +164,67 @@ copy_in_parallel(Filling *filling, int threads, GError **error)
 		return TRUE;
 	g_propagate_error(error, filling->error);
 	return FALSE;
+}
+
+void
+htj2k_preload_open(Htj2kPreload *preload, Htj2kContext *context, const Htj2kCodestream *codestream)
+{
+	uint64_t end = 0;
+
+	*preload = (Htj2kPreload){ .input = htj2k_codestream_input(codestream),
+		.job.context = context,
+		.sending = PTHREAD_MUTEX_INITIALIZER };
+	htj2k_codestream_extent(codestream, &preload->offset, &end);
+	preload->job.data_bytes = end - preload->offset;
+	preload->is_open = preload->input->memory && htj2k_codestream_image(codestream)->is_ht &&
+		preload->job.data_bytes >= SMALLEST_SHARED_COPY &&
+		htj2k_job_take_for_preload(&preload->job);
+}
+
+static void
+send_codestream(Htj2kPreload *preload, int threads)
+{
+	size_t size = preload->job.data_bytes;
+	Htj2kRun whole = { preload->offset, 0, size };
+	Filling filling = { .gather = &(Htj2kGather){ .runs = &whole, .n_runs = 1, .size = size },
+		.job = &preload->job,
+		.input = preload->input,
+		.uploading = PTHREAD_MUTEX_INITIALIZER };
+
+	if (copy_in_parallel(&filling, threads, &preload->error))
+		htj2k_job_upload(&preload->job, size, &preload->error);
+	pthread_mutex_destroy(&filling.uploading);
+}
+
+gboolean
+htj2k_preload_send(Htj2kPreload *preload, int threads, GError **error)
+{
+	gint64 deadline = 0;
+
+	while (pthread_mutex_trylock(&preload->sending) != 0)
+		if (!htj2k_keep_polling(&deadline)) {
+			pthread_mutex_lock(&preload->sending);
+			break;
+		}
+	if (!preload->is_sent)
+		send_codestream(preload, threads);
+	preload->is_sent = true;
+	pthread_mutex_unlock(&preload->sending);
+
+	if (preload->error)
+		g_propagate_error(error, g_error_copy(preload->error));
+	return !preload->error;
+}
+
+void
+htj2k_preload_clear(Htj2kPreload *preload)
+{
+	if (preload->is_open) {
+		htj2k_job_clear(&preload->job);
+		pthread_mutex_destroy(&preload->sending);
+		g_clear_error(&preload->error);
+	}
+	preload->is_open = false;
 }
 
 static void
@@ -184,14 +254,19 @@ gboolean
 htj2k_staging_fill(
 	Htj2kStaging *staging, Htj2kJob *job, Htj2kInput *input, int threads, GError **error)
 {
+	if (staging->preload)
+		return htj2k_job_take_device(job, error) && htj2k_job_build(job, error) &&
+			htj2k_preload_send(staging->preload, threads, error);
+
 	Filling filling = { .staging = staging,
+		.gather = &staging->gather,
 		.job = job,
 		.input = input,
 		.uploading = PTHREAD_MUTEX_INITIALIZER,
 		.classic_verdict = (uint64_t) G_MAXUINT32 << 32 | HTJ2K_STATUS_OK };
 	size_t size = staging->gather.size;
 	gboolean copied = threads > 1 && size >= SMALLEST_SHARED_COPY
-		? copy_in_parallel(&filling, threads, error)
+		? htj2k_job_take_device(job, error) && copy_in_parallel(&filling, threads, error)
 		: copy_range(&filling, 0, size, error);
 
 	if (copied && staging->classic_sources) {

@@ -16,6 +16,7 @@
 #define OVERLAPPED_STRIP_BYTES ((size_t) 8 << 20)
 #define SHORTEST_OVERLAPPED_STRIP 1024
 #define STRIPS_IN_PROGRESS 4
+#define TILED_STRIPS_IN_PROGRESS 8 /* Rows of tiles are parsed side by side */
 
 /* A cut this far below a multiple of 128 rows is clear of the edges of blocks in the finest levels.
  * One that is near an edge needs the blocks on both sides twice.
@@ -44,9 +45,15 @@ typedef struct {
 	uint8_t *pixels;
 	Htj2kBuffer *pinned; /* That holds the pixels, if the budget had room */
 	int64_t n_strips;
+	Htj2kPreload preload;
+	bool is_alone; /* With threads to spare, and a device that has nothing else to do */
+	pthread_t caller;
+	atomic_size_t n_unstarted, n_unfinished; /* Of the tasks */
 	atomic_bool stopped;
 
 	pthread_mutex_t lock; /* Guards the rest */
+	pthread_cond_t planned;
+	_Atomic int64_t n_planned; /* Strips; it may be read without the lock */
 	GError *finding;
 	Rank rank;
 } Window;
@@ -166,9 +173,35 @@ run_job(Window *window, Htj2kJob *job, Htj2kStaging *staging, GError **error)
 		judge(window, staging->plan, staging->verdict, error);
 }
 
+static void
+wait_for_plans(Window *window, int64_t count)
+{
+	gint64 deadline = 0;
+
+	while (window->n_planned < count && htj2k_keep_polling(&deadline))
+		continue;
+	pthread_mutex_lock(&window->lock);
+	while (window->n_planned < count)
+		pthread_cond_wait(&window->planned, &window->lock);
+	pthread_mutex_unlock(&window->lock);
+}
+
+/* Only the first call for a strip counts. */
+static void
+count_plan(Window *window, bool *is_counted)
+{
+	if (*is_counted)
+		return;
+	*is_counted = true;
+	pthread_mutex_lock(&window->lock);
+	window->n_planned++;
+	pthread_cond_broadcast(&window->planned);
+	pthread_mutex_unlock(&window->lock);
+}
+
 /* Does nothing but clear `*fits` if the area needs too much memory at once. */
 static gboolean
-try_area(Window *window, Htj2kRect area, bool *fits, GError **error)
+try_area(Window *window, Htj2kRect area, bool *is_counted, bool *fits, GError **error)
 {
 	const Htj2kRequest *request = window->request;
 	GError *damage = NULL;
@@ -178,13 +211,15 @@ try_area(Window *window, Htj2kRect area, bool *fits, GError **error)
 	g_auto(Htj2kStaging) staging = { 0 };
 
 	htj2k_timer_stop(HTJ2K_COUNT_PARSE_NS, start);
+	count_plan(window, is_counted);
 	report(window, damage, (Rank){ FINDING_IN_PACKETS, { area.y0, area.x0 } });
-	if (!plan || !htj2k_staging_lay_out(&staging, plan, error))
+	if (!plan || !htj2k_staging_lay_out(&staging, plan, &window->preload, error))
 		return FALSE;
 
 	bool is_full_width = htj2k_rect_width(area) == htj2k_rect_width(request->area);
 	g_auto(Htj2kJob) job = { .context = window->context,
 		.data_bytes = staging.size,
+		.preload = staging.preload ? &staging.preload->job : NULL,
 		.window = is_full_width ? window->pinned : NULL,
 		.window_offset = offset_in_window(window, area.x0, area.y0),
 		.timed = htj2k_stats_wanted(),
@@ -195,13 +230,13 @@ try_area(Window *window, Htj2kRect area, bool *fits, GError **error)
 }
 
 static gboolean
-decode_area(Window *window, Htj2kRect area, GError **error)
+decode_area(Window *window, Htj2kRect area, bool *is_counted, GError **error)
 {
 	int64_t width = htj2k_rect_width(area), height = htj2k_rect_height(area);
 	Htj2kRect first = area, second = area;
 	bool fits = true;
 
-	if (!window->stopped && !try_area(window, area, &fits, error))
+	if (!window->stopped && !try_area(window, area, is_counted, &fits, error))
 		return FALSE;
 	if (fits)
 		return TRUE;
@@ -213,7 +248,24 @@ decode_area(Window *window, Htj2kRect area, GError **error)
 		first.y1 = second.y0 = area.y0 + height / 2;
 	else
 		first.x1 = second.x0 = area.x0 + width / 2;
-	return decode_area(window, first, error) && decode_area(window, second, error);
+	return decode_area(window, first, is_counted, error) &&
+		decode_area(window, second, is_counted, error);
+}
+
+static int64_t
+page_scale(const Window *window)
+{
+	return (int64_t) htj2k_codestream_image(window->request->codestream)->finest_dy
+		<< window->request->view.page;
+}
+
+static bool
+cuts_tiles(const Window *window)
+{
+	int64_t height = htj2k_rect_height(window->request->area) / window->n_strips;
+
+	return htj2k_codestream_image(window->request->codestream)->tile_height >
+		height * page_scale(window);
 }
 
 /* Strips begin where tiles do, if those are no taller, since such a cut costs nothing. */
@@ -223,11 +275,11 @@ strip_top(const Window *window, int64_t strip)
 	const Htj2kImage *image = htj2k_codestream_image(window->request->codestream);
 	Htj2kRect area = window->request->area;
 	int64_t height = htj2k_rect_height(area) / window->n_strips, y = area.y0 + strip * height;
-	int64_t scale = (int64_t) image->finest_dy << window->request->view.page;
+	int64_t scale = page_scale(window);
 
 	if (strip == 0 || strip == window->n_strips)
 		return strip ? area.y1 : area.y0;
-	if (image->tile_height > height * scale)
+	if (cuts_tiles(window))
 		return y - y % CUT_GRID + CUT_OFFSET;
 
 	int64_t row = (y * scale - image->tile_y0 + image->tile_height / 2) / image->tile_height;
@@ -236,16 +288,56 @@ strip_top(const Window *window, int64_t strip)
 }
 
 static void
-decode_strip(void *data, size_t strip)
+decode_strip(Window *window, size_t strip)
 {
-	Window *window = data;
 	Htj2kRect area = window->request->area;
 	GError *error = NULL;
+	bool is_counted = false;
 
 	area.y0 = strip_top(window, (int64_t) strip);
 	area.y1 = strip_top(window, (int64_t) strip + 1);
-	if (!htj2k_rect_is_empty(area) && !decode_area(window, area, &error))
+
+	/* Within a tile, a plan made out of turn parses the packets of earlier strips for nothing. */
+	if (cuts_tiles(window))
+		wait_for_plans(window, (int64_t) strip);
+	if (!htj2k_rect_is_empty(area) && !decode_area(window, area, &is_counted, &error))
 		report(window, error, (Rank){ FINDING_FAILURE, { area.y0 } });
+	count_plan(window, &is_counted);
+}
+
+/* The caller starts on the first strip, and the first thread to join it sends any preload. A last
+ * task then frees the parsed packets of a large image while the device is still at work.
+ */
+static size_t
+count_tasks(const Window *window)
+{
+	return (size_t) window->n_strips + (window->preload.is_open ? 1 + (window->n_strips > 1) : 0);
+}
+
+static void
+do_task(void *data, size_t task)
+{
+	Window *window = data;
+	gint64 deadline = 0;
+
+	window->n_unstarted--;
+	if (task == 0 || !window->preload.is_open)
+		decode_strip(window, task);
+	else if (task == 1)
+		htj2k_preload_send(&window->preload, window->request->threads, NULL);
+	else if (task <= (size_t) window->n_strips)
+		decode_strip(window, task - 1);
+	else {
+		wait_for_plans(window, window->n_strips);
+		htj2k_codestream_trim(window->request->codestream);
+	}
+	window->n_unfinished--;
+
+	/* The pool would let the caller sleep, and waking it would add to the whole. */
+	if (window->is_alone && pthread_equal(pthread_self(), window->caller))
+		while (
+			window->n_unstarted == 0 && window->n_unfinished > 0 && htj2k_keep_polling(&deadline))
+			continue;
 }
 
 static void
@@ -285,6 +377,42 @@ count_strips(const Window *window, size_t strip_bytes, int64_t shortest)
 	return htj2k_max(htj2k_min(count, htj2k_rect_height(area) / shortest), 1);
 }
 
+/* Only the whole image needs all of a codestream, and one far larger than its pixels is not all
+ * blocks.
+ */
+static bool
+needs_whole_codestream(const Window *window)
+{
+	const Htj2kRequest *request = window->request;
+	const Htj2kImage *image = htj2k_codestream_image(request->codestream);
+	uint64_t n_pixels = htj2k_rect_area(request->area), offset = 0, end = 0;
+
+	htj2k_codestream_extent(request->codestream, &offset, &end);
+	return request->view.page == 0 &&
+		n_pixels == (uint64_t) htj2k_rect_area(htj2k_image_to_page(image, image->bounds, 0)) &&
+		(end - offset) / 2 <= n_pixels * window->pixel_bytes;
+}
+
+static void
+run_tasks(Window *window)
+{
+	const Htj2kRequest *request = window->request;
+
+	window->n_strips = count_strips(window, STRIP_BYTES, SHORTEST_STRIP);
+	if (window->is_alone && needs_whole_codestream(window))
+		htj2k_preload_open(&window->preload, window->context, request->codestream);
+	if (window->is_alone && !window->preload.is_open)
+		window->n_strips = htj2k_max(window->n_strips,
+			count_strips(window, OVERLAPPED_STRIP_BYTES, SHORTEST_OVERLAPPED_STRIP));
+
+	int in_progress = window->preload.is_open && !cuts_tiles(window) ? TILED_STRIPS_IN_PROGRESS
+																	 : STRIPS_IN_PROGRESS;
+
+	window->n_unstarted = window->n_unfinished = count_tasks(window);
+	htj2k_workers_run(MIN(request->threads, in_progress), count_tasks(window), do_task, window);
+	htj2k_preload_clear(&window->preload);
+}
+
 gboolean
 htj2k_cuda_decode_window(
 	Htj2kContext *context, const Htj2kRequest *request, Htj2kPixels *pixels, GError **error)
@@ -293,17 +421,16 @@ htj2k_cuda_decode_window(
 		.request = request,
 		.pixel_bytes = (size_t) htj2k_codestream_image(request->codestream)->n_components *
 			request->view.packing.sample_bytes,
+		.is_alone = request->threads > 1 && context->requests == 1,
+		.caller = pthread_self(),
+		.planned = PTHREAD_COND_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER };
 
 	if (!allocate_pixels(&window, pixels, error))
 		return FALSE;
 
-	window.n_strips = count_strips(&window, STRIP_BYTES, SHORTEST_STRIP);
-	if (request->threads > 1 && context->requests == 1)
-		window.n_strips = htj2k_max(window.n_strips,
-			count_strips(&window, OVERLAPPED_STRIP_BYTES, SHORTEST_OVERLAPPED_STRIP));
-	htj2k_workers_run(
-		MIN(request->threads, STRIPS_IN_PROGRESS), (size_t) window.n_strips, decode_strip, &window);
+	run_tasks(&window);
+	pthread_cond_destroy(&window.planned);
 	pthread_mutex_destroy(&window.lock);
 
 	bool failed = window.stopped || (window.finding && !request->view.salvage);
