@@ -58,7 +58,7 @@ htj2k_staging_lay_out(
 		return FALSE;
 
 	/* A block in pieces has to be joined, and a classic one always is in pieces. */
-	if (preload->is_open && plan->n_pieces == 0) {
+	if (preload && preload->is_open && plan->n_pieces == 0) {
 		staging->preload = preload;
 		for (uint32_t i = 0; i < plan->n_blocks; i++)
 			staging->offsets[i] = (uint32_t) (plan->blocks[i].offset - preload->offset);
@@ -220,6 +220,7 @@ void
 htj2k_preload_clear(Htj2kPreload *preload)
 {
 	if (preload->is_open) {
+		preload->job.is_uploading &= !preload->has_arrived;
 		htj2k_job_clear(&preload->job);
 		pthread_mutex_destroy(&preload->sending);
 		g_clear_error(&preload->error);

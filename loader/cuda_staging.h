@@ -15,6 +15,7 @@ typedef struct {
 	Htj2kInput *input;
 	uint64_t offset; /* In the input */
 	Htj2kJob job;
+	atomic_bool has_arrived; /* Set it when a job that used it has run */
 
 	pthread_mutex_t sending; /* Guards the rest */
 	bool is_sent;
@@ -44,6 +45,7 @@ typedef struct {
 	Htj2kVerdict verdict; /* Of the classic blocks, once staged */
 } Htj2kStaging;
 
+/* `preload` may be NULL. */
 gboolean htj2k_staging_lay_out(
 	Htj2kStaging *staging, const Htj2kPlan *plan, Htj2kPreload *preload, GError **error);
 

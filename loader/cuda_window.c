@@ -166,6 +166,8 @@ run_job(Window *window, Htj2kJob *job, Htj2kStaging *staging, GError **error)
 	htj2k_timer_stop(HTJ2K_COUNT_STAGING_NS, start);
 	if (!staged || !htj2k_queue_run(job, error))
 		return FALSE;
+	if (staging->preload)
+		staging->preload->has_arrived = true;
 	if (!job->window)
 		copy_to_window(window, job);
 	htj2k_count(HTJ2K_COUNT_CUDA_BLOCKS, staging->plan->n_coded_blocks);

@@ -32,7 +32,7 @@ stage(Staged *staged, Htj2kContext *context, uint32_t seed)
 	const Htj2kRequest *request = &staged->trial->request;
 
 	staged->plan = htj2k_plan_new(request->codestream, &request->view, request->area, NULL, NULL);
-	ck_assert(htj2k_staging_lay_out(&staged->staging, staged->plan, NULL));
+	ck_assert(htj2k_staging_lay_out(&staged->staging, staged->plan, NULL, NULL));
 	staged->job = (Htj2kJob){ .context = context,
 		.data_bytes = staged->staging.size,
 		.work = { .plan = staged->plan, .block_offsets = staged->staging.offsets } };
@@ -266,6 +266,31 @@ START_TEST(a_shared_group_fails_only_whom_it_must)
 }
 END_TEST
 
+START_TEST(each_call_of_a_preloaded_decode_may_fail)
+{
+	g_autoptr(Trial) trial = trial_new_preloaded(0, 1);
+	int call = 0;
+
+	assert_engines_agree(&trial->request);
+	for (;; call++) {
+		g_auto(Outcome) cuda = { 0 };
+
+		double_fail(NULL, call, CUDA_ERROR_INVALID_VALUE, false);
+
+		bool decoded = htj2k_cuda_decode(&trial->request, &cuda.pixels, &cuda.error);
+		const char *failed = double_take_failure();
+
+		ck_assert_int_eq(double_census().queued_operations, 0);
+		ck_assert_int_eq(decoded, !failed);
+		if (!failed)
+			break;
+		assert_contains(cuda.error->message, failed);
+		assert_all_returned();
+	}
+	ck_assert_int_gt(call, 10);
+}
+END_TEST
+
 Suite *
 test_suite(void)
 {
@@ -283,5 +308,6 @@ test_suite(void)
 	tests = test_case(suite, "several jobs");
 	tcase_add_loop_test(tests, the_verdict_is_the_first_in_plan_order_and_faults_come_first, 0, 2);
 	tcase_add_loop_test(tests, a_shared_group_fails_only_whom_it_must, 0, 2);
+	tcase_add_test(tests, each_call_of_a_preloaded_decode_may_fail);
 	return suite;
 }

@@ -48,6 +48,38 @@ START_TEST(a_warm_decode_allocates_nothing_and_waits_once)
 }
 END_TEST
 
+START_TEST(a_whole_codestream_is_sent_ahead)
+{
+	g_autoptr(Trial) trial = trial_new_preloaded(_i ? 256 : 0, 1);
+	Htj2kRequest serial = trial->request;
+
+	serial.threads = 1;
+	assert_engines_agree(&serial);
+
+	Counters before = counters_now();
+
+	/* One upload for the codestream, and one for the tables. */
+	assert_engines_agree(&trial->request);
+	ck_assert_int_eq(counted_since(&before, HTJ2K_GPU_UPLOADS), 2);
+	ck_assert_int_eq(counted_since(&before, HTJ2K_GPU_STREAM_WAITS), 0);
+
+	trial_corrupt(trial, 0.5);
+	trial->request.view.salvage = _i;
+	assert_engines_agree(&trial->request);
+	assert_all_returned();
+}
+END_TEST
+
+START_TEST(blocks_in_pieces_are_staged_although_sent_ahead)
+{
+	g_autoptr(Trial) trial = trial_new_preloaded(0, 3);
+
+	assert_engines_agree(&trial->request);
+	ck_assert_int_gt(htj2k_gpu_counter_get(HTJ2K_GPU_UPLOAD_BYTES), trial->length * 3 / 2);
+	assert_all_returned();
+}
+END_TEST
+
 START_TEST(stages_are_timed_on_request)
 {
 	g_autoptr(Trial) trial = trial_new(
@@ -239,6 +271,8 @@ test_suite(void)
 
 	skip_without_device();
 	tcase_add_loop_test(tests, a_warm_decode_allocates_nothing_and_waits_once, 0, 2);
+	tcase_add_loop_test(tests, a_whole_codestream_is_sent_ahead, 0, 2);
+	tcase_add_test(tests, blocks_in_pieces_are_staged_although_sent_ahead);
 	tcase_add_test(tests, stages_are_timed_on_request);
 	tcase_add_test(tests, empty_blocks_do_not_show_the_image_before);
 	tcase_add_loop_test(tests, work_above_the_budget_is_split, ON_DEVICE ? 0 : 1, 2);

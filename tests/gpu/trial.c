@@ -53,6 +53,22 @@ trial_new_small(uint32_t seed)
 		.seed = seed });
 }
 
+Trial *
+trial_new_preloaded(int64_t tile_side, int layers)
+{
+	Trial *trial = trial_new(&(EncoderOptions){ .width = 700,
+		.height = 500,
+		.tile_width = tile_side,
+		.tile_height = tile_side,
+		.n_components = 2,
+		.style = { .levels = 2, .layers = layers },
+		.blocks = { .passes = layers > 1 ? 3 : 1, .dropped_planes = layers > 1 },
+		.picture = ENCODER_PICTURE_NOISE });
+
+	trial->request.threads = 4;
+	return trial;
+}
+
 void
 trial_free(Trial *trial)
 {

@@ -20,6 +20,9 @@ Trial *trial_new_repeated(const EncoderOptions *options, int bits);
 /* A few blocks of RGB in several levels. */
 Trial *trial_new_small(uint32_t seed);
 
+/* Has the threads, and enough coded bytes, for its codestream to be sent ahead. */
+Trial *trial_new_preloaded(int64_t tile_side, int layers);
+
 void trial_free(Trial *trial);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trial, trial_free)
 
