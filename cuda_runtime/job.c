@@ -71,10 +71,12 @@ htj2k_job_take_for_preload(Htj2kJob *job)
 {
 	size_t size = job->data_bytes + HTJ2K_DATA_PADDING;
 
-	if (size <= G_MAXINT32)
-		job->staging = htj2k_pool_try_take(job->context, HTJ2K_POOL_WINDOWS, size);
-	if (job->staging)
-		job->device = htj2k_pool_try_take(job->context, HTJ2K_POOL_PRELOADS, size);
+	if (size > G_MAXINT32)
+		return false;
+	job->staging = htj2k_pool_try_take(job->context, HTJ2K_POOL_WINDOWS, size);
+	if (!job->staging)
+		return false;
+	job->device = htj2k_pool_try_take(job->context, HTJ2K_POOL_PRELOADS, size);
 	if (!job->device) {
 		htj2k_pool_give_back(&job->staging);
 		return false;
