@@ -3,8 +3,10 @@
 #include <sched.h>
 
 /* In microseconds. Waking from a sleep can take 200, which matters only to a wait shorter than
- * this. */
+ * this. A lone request has processors to spare, and no other work to hide the delay.
+ */
 #define LONGEST_POLL 1500
+#define LONGEST_LONE_POLL 5000
 
 static Htj2kEvent *
 take(Htj2kContext *context, bool timed, GError **error)
@@ -80,12 +82,12 @@ htj2k_event_query(const Htj2kEvent *event, bool *done, GError **error)
 }
 
 bool
-htj2k_keep_polling(gint64 *deadline)
+htj2k_keep_polling(const Htj2kContext *context, gint64 *deadline)
 {
 	gint64 now = g_get_monotonic_time();
 
 	if (*deadline == 0)
-		*deadline = now + LONGEST_POLL;
+		*deadline = now + (context->requests > 1 ? LONGEST_POLL : LONGEST_LONE_POLL);
 	sched_yield();
 	return now < *deadline;
 }
@@ -100,7 +102,7 @@ htj2k_event_wait(const Htj2kEvent *event, GError **error)
 	do {
 		if (!htj2k_event_query(event, &done, error))
 			return FALSE;
-	} while (!done && htj2k_keep_polling(&deadline));
+	} while (!done && htj2k_keep_polling(event->context, &deadline));
 	return done || HTJ2K_CALL(event->context, error, cuEventSynchronize, event->handle);
 }
 

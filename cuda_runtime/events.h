@@ -38,4 +38,4 @@ gboolean htj2k_event_elapsed(
 /* Paces the polling that comes before a sleep. `*deadline` starts as 0. Returns false once it is
  * time to sleep.
  */
-bool htj2k_keep_polling(gint64 *deadline);
+bool htj2k_keep_polling(const Htj2kContext *context, gint64 *deadline);

@@ -20,7 +20,7 @@ wait_until_woken(Waiter *waiter)
 	gint64 deadline = 0;
 
 	/* Only a job that can share a group is likely to be done soon. */
-	while (!waiter->job->has_batch && htj2k_keep_polling(&deadline))
+	while (!waiter->job->has_batch && htj2k_keep_polling(waiter->job->context, &deadline))
 		if (sem_trywait(&waiter->woken) == 0)
 			return;
 

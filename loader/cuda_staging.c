@@ -202,7 +202,7 @@ htj2k_preload_send(Htj2kPreload *preload, int threads, GError **error)
 	gint64 deadline = 0;
 
 	while (pthread_mutex_trylock(&preload->sending) != 0)
-		if (!htj2k_keep_polling(&deadline)) {
+		if (!htj2k_keep_polling(preload->job.context, &deadline)) {
 			pthread_mutex_lock(&preload->sending);
 			break;
 		}

@@ -16,7 +16,10 @@
 #define OVERLAPPED_STRIP_BYTES ((size_t) 8 << 20)
 #define SHORTEST_OVERLAPPED_STRIP 1024
 #define STRIPS_IN_PROGRESS 4
-#define TILED_STRIPS_IN_PROGRESS 8 /* Rows of tiles are parsed side by side */
+
+/* Rows of tiles can be parsed side by side, but too many at once only delay the first. */
+#define TILED_STRIPS_IN_PROGRESS 8
+#define TILED_PLANS_IN_PROGRESS 3
 
 /* A cut this far below a multiple of 128 rows is clear of the edges of blocks in the finest levels.
  * One that is near an edge needs the blocks on both sides twice.
@@ -45,6 +48,7 @@ typedef struct {
 	uint8_t *pixels;
 	Htj2kBuffer *pinned; /* That holds the pixels, if the budget had room */
 	int64_t n_strips;
+	int64_t tile_rows; /* In a strip; 0 if strips cut through tiles */
 	Htj2kPreload preload;
 	bool is_alone; /* With threads to spare, and a device that has nothing else to do */
 	pthread_t caller;
@@ -180,7 +184,7 @@ wait_for_plans(Window *window, int64_t count)
 {
 	gint64 deadline = 0;
 
-	while (window->n_planned < count && htj2k_keep_polling(&deadline))
+	while (window->n_planned < count && htj2k_keep_polling(window->context, &deadline))
 		continue;
 	pthread_mutex_lock(&window->lock);
 	while (window->n_planned < count)
@@ -261,47 +265,72 @@ page_scale(const Window *window)
 		<< window->request->view.page;
 }
 
-static bool
-cuts_tiles(const Window *window)
+static int64_t
+tile_row_at(const Window *window, int64_t y)
 {
-	int64_t height = htj2k_rect_height(window->request->area) / window->n_strips;
+	const Htj2kImage *image = htj2k_codestream_image(window->request->codestream);
 
-	return htj2k_codestream_image(window->request->codestream)->tile_height >
-		height * page_scale(window);
+	return (y * page_scale(window) - image->tile_y0) / image->tile_height;
 }
 
-/* Strips begin where tiles do, if those are no taller, since such a cut costs nothing. */
 static int64_t
 strip_top(const Window *window, int64_t strip)
 {
 	const Htj2kImage *image = htj2k_codestream_image(window->request->codestream);
 	Htj2kRect area = window->request->area;
-	int64_t height = htj2k_rect_height(area) / window->n_strips, y = area.y0 + strip * height;
-	int64_t scale = page_scale(window);
+	int64_t y = area.y0 + strip * (htj2k_rect_height(area) / window->n_strips);
 
 	if (strip == 0 || strip == window->n_strips)
 		return strip ? area.y1 : area.y0;
-	if (cuts_tiles(window))
+	if (!window->tile_rows)
 		return y - y % CUT_GRID + CUT_OFFSET;
 
-	int64_t row = (y * scale - image->tile_y0 + image->tile_height / 2) / image->tile_height;
+	int64_t row = tile_row_at(window, area.y0) + strip * window->tile_rows;
 
-	return htj2k_ceil_div(image->tile_y0 + row * image->tile_height, scale);
+	return htj2k_ceil_div(image->tile_y0 + row * image->tile_height, page_scale(window));
+}
+
+/* Strips become whole rows of tiles, if those are no taller, since such a cut costs nothing. */
+static void
+fit_strips_to_tiles(Window *window)
+{
+	Htj2kRect area = window->request->area;
+	int64_t tile_height = htj2k_codestream_image(window->request->codestream)->tile_height;
+	int64_t height = htj2k_rect_height(area) / window->n_strips * page_scale(window);
+
+	if (window->n_strips == 1 || tile_height > height)
+		return;
+	window->tile_rows = (height + tile_height / 2) / tile_height;
+	window->n_strips = htj2k_ceil_div(
+		tile_row_at(window, area.y1 - 1) - tile_row_at(window, area.y0) + 1, window->tile_rows);
+
+	/* A sliver is worth a job of its own only where it gets the download going. */
+	int64_t last_height = area.y1 - strip_top(window, window->n_strips - 1);
+
+	if (!window->preload.is_open && window->n_strips > 1 &&
+		2 * last_height * page_scale(window) < height)
+		window->n_strips--;
 }
 
 static void
-decode_strip(Window *window, size_t strip)
+decode_strip(Window *window, int64_t turn)
 {
 	Htj2kRect area = window->request->area;
 	GError *error = NULL;
 	bool is_counted = false;
 
-	area.y0 = strip_top(window, (int64_t) strip);
-	area.y1 = strip_top(window, (int64_t) strip + 1);
+	/* The last row of tiles is the shortest, so it gets the download going soonest. */
+	bool goes_up = window->preload.is_open && window->tile_rows;
+	int64_t strip = goes_up ? window->n_strips - 1 - turn : turn;
+
+	area.y0 = strip_top(window, strip);
+	area.y1 = strip_top(window, strip + 1);
 
 	/* Within a tile, a plan made out of turn parses the packets of earlier strips for nothing. */
-	if (cuts_tiles(window))
-		wait_for_plans(window, (int64_t) strip);
+	if (!window->tile_rows)
+		wait_for_plans(window, turn);
+	else if (goes_up)
+		wait_for_plans(window, turn + 1 - TILED_PLANS_IN_PROGRESS);
 	if (!htj2k_rect_is_empty(area) && !decode_area(window, area, &is_counted, &error))
 		report(window, error, (Rank){ FINDING_FAILURE, { area.y0 } });
 	count_plan(window, &is_counted);
@@ -324,11 +353,11 @@ do_task(void *data, size_t task)
 
 	window->n_unstarted--;
 	if (task == 0 || !window->preload.is_open)
-		decode_strip(window, task);
+		decode_strip(window, (int64_t) task);
 	else if (task == 1)
 		htj2k_preload_send(&window->preload, window->request->threads, NULL);
 	else if (task <= (size_t) window->n_strips)
-		decode_strip(window, task - 1);
+		decode_strip(window, (int64_t) task - 1);
 	else {
 		wait_for_plans(window, window->n_strips);
 		htj2k_codestream_trim(window->request->codestream);
@@ -337,8 +366,8 @@ do_task(void *data, size_t task)
 
 	/* The pool would let the caller sleep, and waking it would add to the whole. */
 	if (window->is_alone && pthread_equal(pthread_self(), window->caller))
-		while (
-			window->n_unstarted == 0 && window->n_unfinished > 0 && htj2k_keep_polling(&deadline))
+		while (window->n_unstarted == 0 && window->n_unfinished > 0 &&
+			htj2k_keep_polling(window->context, &deadline))
 			continue;
 }
 
@@ -406,9 +435,10 @@ run_tasks(Window *window)
 	if (window->is_alone && !window->preload.is_open)
 		window->n_strips = htj2k_max(window->n_strips,
 			count_strips(window, OVERLAPPED_STRIP_BYTES, SHORTEST_OVERLAPPED_STRIP));
+	fit_strips_to_tiles(window);
 
-	int in_progress = window->preload.is_open && !cuts_tiles(window) ? TILED_STRIPS_IN_PROGRESS
-																	 : STRIPS_IN_PROGRESS;
+	int in_progress = window->preload.is_open && window->tile_rows ? TILED_STRIPS_IN_PROGRESS
+																   : STRIPS_IN_PROGRESS;
 
 	window->n_unstarted = window->n_unfinished = count_tasks(window);
 	htj2k_workers_run(MIN(request->threads, in_progress), count_tasks(window), do_task, window);

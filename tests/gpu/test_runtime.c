@@ -80,6 +80,19 @@ START_TEST(blocks_in_pieces_are_staged_although_sent_ahead)
 }
 END_TEST
 
+START_TEST(strips_are_whole_rows_of_tiles)
+{
+	g_autoptr(Trial) trial = new_scan(2400, 2300, 1024);
+	Htj2kRequest *request = &trial->request;
+
+	request->threads = 4;
+	request->area.y0 = 5;
+	assert_engines_agree(request);
+	ck_assert_int_eq(htj2k_gpu_counter_get(HTJ2K_GPU_JOBS), 2);
+	assert_all_returned();
+}
+END_TEST
+
 START_TEST(stages_are_timed_on_request)
 {
 	g_autoptr(Trial) trial = trial_new(
@@ -273,6 +286,7 @@ test_suite(void)
 	tcase_add_loop_test(tests, a_warm_decode_allocates_nothing_and_waits_once, 0, 2);
 	tcase_add_loop_test(tests, a_whole_codestream_is_sent_ahead, 0, 2);
 	tcase_add_test(tests, blocks_in_pieces_are_staged_although_sent_ahead);
+	tcase_add_test(tests, strips_are_whole_rows_of_tiles);
 	tcase_add_test(tests, stages_are_timed_on_request);
 	tcase_add_test(tests, empty_blocks_do_not_show_the_image_before);
 	tcase_add_loop_test(tests, work_above_the_budget_is_split, ON_DEVICE ? 0 : 1, 2);
