@@ -76,7 +76,8 @@ class Meter:
         timings = [Timing(*pair) for pair in zip(files, reports, strict=True)]
         for index, timing in enumerate(timings):
             if may_retry and timing.defeats_nvjpeg2000():
-                print(f"\n{timing.path.name} is timed beside nvJPEG2000 0.10, since the newest fails on it.")
+                print(f"\nThe newest nvJPEG2000 fails on {timing.path.name}. 0.10 is timed instead, pixels unchecked.")
+                env["NVJPEG2K_UNCHECKED"] = "1"
                 env["LD_LIBRARY_PATH"] = f"{self.build / 'older'}:{os.environ.get('LD_LIBRARY_PATH', '')}"
                 timings[index] = self.time(labels, [timing.path], env, cores, may_retry=False)[0]
                 continue

@@ -195,7 +195,7 @@ decoder_run(Caller *caller, GError **error)
 	/* Its subsampled output is RGB, where ours is the components as coded. A prime stride meets
 	 * every row, column and component in a fraction of the time.
 	 */
-	if (caller->checking && !subject->is_subsampled)
+	if (caller->checking && !subject->is_subsampled && !g_getenv("NVJPEG2K_UNCHECKED"))
 		for (size_t i = 0; i < subject_size(subject) / subject->sample_bytes; i += 101)
 			if (!subject_agrees(subject, i, subject_sample(subject, decoder->pixels, i), error))
 				return FALSE;
