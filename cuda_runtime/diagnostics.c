@@ -42,6 +42,7 @@ htj2k_gpu_count_allocation(Htj2kGpuCounter allocations, uint64_t bytes)
 	htj2k_gpu_count_transfer(allocations, bytes);
 	raise_to(allocations + PEAK, add(allocations + LIVE, 1));
 	raise_to(allocations + PEAK + 1, add(allocations + LIVE + 1, (int64_t) bytes));
+	raise_to(HTJ2K_GPU_PEAK_BYTES, add(HTJ2K_GPU_LIVE_BYTES, (int64_t) bytes));
 }
 
 void
@@ -49,6 +50,7 @@ htj2k_gpu_count_release(Htj2kGpuCounter allocations, uint64_t bytes)
 {
 	add(allocations + LIVE, -1);
 	add(allocations + LIVE + 1, -(int64_t) bytes);
+	add(HTJ2K_GPU_LIVE_BYTES, -(int64_t) bytes);
 }
 
 int64_t
@@ -82,6 +84,8 @@ htj2k_gpu_counter_name(Htj2kGpuCounter counter)
 		[HTJ2K_GPU_PINNED_LIVE_BYTES] = "pinned_live_bytes",
 		[HTJ2K_GPU_PINNED_PEAK_ALLOCATIONS] = "pinned_peak_allocations",
 		[HTJ2K_GPU_PINNED_PEAK_BYTES] = "pinned_peak_bytes",
+		[HTJ2K_GPU_LIVE_BYTES] = "live_bytes",
+		[HTJ2K_GPU_PEAK_BYTES] = "peak_bytes",
 		[HTJ2K_GPU_BUDGET_BYTES] = "budget_bytes",
 		[HTJ2K_GPU_LENT_BYTES] = "lent_bytes",
 		[HTJ2K_GPU_EVENTS_CREATED] = "events_created",

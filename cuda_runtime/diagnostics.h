@@ -29,6 +29,8 @@ typedef enum {
 	HTJ2K_GPU_PINNED_LIVE_BYTES,
 	HTJ2K_GPU_PINNED_PEAK_ALLOCATIONS,
 	HTJ2K_GPU_PINNED_PEAK_BYTES,
+	HTJ2K_GPU_LIVE_BYTES, /* Of both kinds together, which is what the budget bounds */
+	HTJ2K_GPU_PEAK_BYTES,
 	HTJ2K_GPU_BUDGET_BYTES,
 	HTJ2K_GPU_LENT_BYTES, /* Live, and not idle in a pool */
 

@@ -119,9 +119,8 @@ START_TEST(every_caller_gets_its_own_result)
 	ck_assert_int_gt(crowd.interrupted, 0);
 	ck_assert_int_eq(
 		htj2k_gpu_counter_get(HTJ2K_GPU_STATUS_DOWNLOADS), htj2k_gpu_counter_get(HTJ2K_GPU_GROUPS));
-	ck_assert_int_le(htj2k_gpu_counter_get(HTJ2K_GPU_DEVICE_PEAK_BYTES) +
-			htj2k_gpu_counter_get(HTJ2K_GPU_PINNED_PEAK_BYTES),
-		htj2k_gpu_counter_get(HTJ2K_GPU_BUDGET_BYTES));
+	ck_assert_int_le(
+		htj2k_gpu_counter_get(HTJ2K_GPU_PEAK_BYTES), htj2k_gpu_counter_get(HTJ2K_GPU_BUDGET_BYTES));
 	assert_all_returned();
 	for (int i = 0; i < N_TRIALS; i++) {
 		outcome_clear(&crowd.expected[i]);

@@ -136,9 +136,7 @@ START_TEST(work_above_the_budget_is_split)
 	assert_engines_agree(&trial->request);
 	ck_assert_int_gt(htj2k_gpu_counter_get(HTJ2K_GPU_JOBS), 1);
 	ck_assert_int_eq(htj2k_gpu_counter_get(HTJ2K_GPU_BUDGET_BYTES), budget);
-	ck_assert_int_le(htj2k_gpu_counter_get(HTJ2K_GPU_DEVICE_PEAK_BYTES) +
-			htj2k_gpu_counter_get(HTJ2K_GPU_PINNED_PEAK_BYTES),
-		budget);
+	ck_assert_int_le(htj2k_gpu_counter_get(HTJ2K_GPU_PEAK_BYTES), budget);
 
 	/* The first in plan order lies in the last part, and the other in the first. */
 	trial_corrupt(trial, 0.33);
