@@ -218,8 +218,9 @@ index_packet(Htj2kTile *tile, Site site, int layer, GError **error)
 
 	/* The next header is a cache miss, and nothing else says where it is. */
 	const uint8_t *memory = tile->peek->input->memory;
-	if (memory && extent.end < tile->part.end)
-		__builtin_prefetch(memory + extent.end);
+	for (uint64_t ahead = 0; memory && ahead <= 64 && extent.end + ahead < tile->part.end;
+		 ahead += 64)
+		__builtin_prefetch(memory + extent.end + ahead);
 
 	packet.end = tile->body_offset = extent.end;
 	tile->packed_offset = extent.packed_end;
