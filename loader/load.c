@@ -10,9 +10,8 @@
 
 #define LOAD_KEY "htj2k-load"
 
-/* thumbnail gives up on a pyramid with a smaller page, or with more pages. */
+/* thumbnail gives up on a pyramid with a smaller page. */
 #define SMALLEST_COUNTED_PAGE 2
-#define MOST_COUNTED_PAGES 29
 
 gboolean
 htj2k_source_is_ht(VipsSource *source)
@@ -149,7 +148,7 @@ count_pages(const Htj2kImage *image)
 {
 	int count = 1;
 
-	for (; count <= image->levels && count < MOST_COUNTED_PAGES; count++) {
+	for (; count <= image->levels && count < HTJ2K_MOST_COUNTED_PAGES; count++) {
 		Htj2kRect page = htj2k_image_to_page(image, image->bounds, count);
 
 		if (MIN(htj2k_rect_width(page), htj2k_rect_height(page)) < SMALLEST_COUNTED_PAGE)
@@ -210,7 +209,7 @@ htj2k_load_header(VipsForeignLoad *operation, const Htj2kOptions *options)
 	if (!htj2k_source_input_release(input, ok ? &error : NULL) || !ok)
 		return htj2k_load_fail(load, error);
 
-	g_object_set_data(G_OBJECT(operation->out), LOAD_KEY, GINT_TO_POINTER(TRUE));
+	g_object_set_data(G_OBJECT(operation->out), LOAD_KEY, load);
 	VIPS_SETSTR(operation->out->filename, vips_connection_filename(VIPS_CONNECTION(source)));
 	return describe(load, operation->out);
 }
@@ -225,8 +224,8 @@ htj2k_load_pixels(VipsForeignLoad *operation)
 	return describe(load, operation->real) || htj2k_regions_attach(operation->real, load) ? -1 : 0;
 }
 
-gboolean
-htj2k_load_made(VipsImage *image)
+const Htj2kLoad *
+htj2k_load_of(VipsImage *image)
 {
-	return g_object_get_data(G_OBJECT(image), LOAD_KEY) != NULL;
+	return g_object_get_data(G_OBJECT(image), LOAD_KEY);
 }

@@ -6,6 +6,9 @@
 #include "loader/colour.h"
 #include "loader/windows.h"
 
+/* thumbnail gives up on a pyramid with more. */
+#define HTJ2K_MOST_COUNTED_PAGES 29
+
 typedef struct {
 	int page;
 	Htj2kEngine engine;
@@ -27,7 +30,7 @@ typedef struct {
 	Htj2kWindows *windows; /* Once pixels are wanted */
 } Htj2kLoad;
 
-/* Whether the source holds HTJ2K.  */
+/* Whether the source holds HTJ2K. */
 gboolean htj2k_source_is_ht(VipsSource *source);
 
 /* A new reference to the source for an operation's `filename`, `buffer` or `source` argument. */
@@ -37,8 +40,8 @@ VipsSource *htj2k_operation_source(VipsForeignLoad *operation);
 int htj2k_load_header(VipsForeignLoad *operation, const Htj2kOptions *options);
 int htj2k_load_pixels(VipsForeignLoad *operation);
 
-/* Whether an image came straight from one of our loads. */
-gboolean htj2k_load_made(VipsImage *image);
+/* The load that an image came straight from, or NULL if that was not ours. */
+const Htj2kLoad *htj2k_load_of(VipsImage *image);
 
 /* Takes `error` and makes it libvips'. Returns -1. */
 int htj2k_load_fail(const Htj2kLoad *load, GError *error);

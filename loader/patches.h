@@ -7,7 +7,7 @@
 void htj2k_patch_jp2kload(void);
 gboolean htj2k_jp2kload_is_patched(void);
 
-/* Before 8.18, thumbnail takes the smallest page when `size` is down. This corrects that for our
- * images alone. Call it before one is returned; only the first call does anything.
+/* Makes thumbnail choose the right page of our images, and cheaply. Call it before one is returned;
+ * only the first call does anything.
  */
 void htj2k_patch_thumbnail(void);

@@ -132,6 +132,52 @@ START_TEST(a_cut_fails_only_if_it_matters)
 }
 END_TEST
 
+static void
+assert_made_from_page(const Encoded *encoded, int way, const char *options, int page)
+{
+	g_autoptr(VipsImage) image =
+		thumbnail(encoded->data, encoded->length, way, (Request){ 150, 150, .options = options });
+	g_autoptr(VipsImage) loaded =
+		vips_image_new_from_buffer(encoded->data, encoded->length, "", "page", page, NULL);
+	g_autoptr(VipsImage) expected = NULL;
+
+	assert_vips_ok(!image || !loaded || vips_thumbnail_image(loaded, &expected, 150, NULL));
+	assert_images_equal(image, expected);
+}
+
+START_TEST(resizes_the_least_page_that_covers_or_the_one_named)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+
+	assert_made_from_page(encoded, _i, "", 3);
+	assert_made_from_page(encoded, _i, "page=1", 1);
+	assert_made_from_page(encoded, _i, "page=2", 2);
+	assert_made_from_page(encoded, _i, "page=11", 11);
+}
+END_TEST
+
+static void *
+count_load(void *object, void *count, void *unused)
+{
+	*(int *) count += VIPS_IS_FOREIGN_LOAD(object);
+	return NULL;
+}
+
+START_TEST(pages_are_measured_without_loading_them)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+	int n_loads = 0;
+
+	vips_cache_set_max(100);
+	assert_size(
+		encoded->data, encoded->length, FROM_FILE, (Request){ 399, 399, .options = "" }, 399, 300);
+	vips_object_map(count_load, &n_loads, NULL);
+	/* The header, pages 0 and 1, and the page chosen; the picture has 11. */
+	ck_assert_int_le(n_loads, 4);
+	ck_assert_int_gt(n_loads, 0);
+}
+END_TEST
+
 Suite *
 test_suite(void)
 {
@@ -142,5 +188,7 @@ test_suite(void)
 	tcase_add_loop_test(tests, size_down_gives_the_size_asked_for, 0, N_WAYS);
 	tcase_add_loop_test(tests, size_down_respects_orientation, 0, N_WAYS);
 	tcase_add_loop_test(tests, a_cut_fails_only_if_it_matters, 0, N_WAYS);
+	tcase_add_loop_test(tests, resizes_the_least_page_that_covers_or_the_one_named, 0, N_WAYS);
+	tcase_add_test(tests, pages_are_measured_without_loading_them);
 	return suite;
 }
