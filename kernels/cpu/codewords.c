@@ -25,7 +25,8 @@ fill_table(void)
 		const Htj2kCodeword *code = &htj2k_cxtvlc[i];
 
 		for (int bits = code->codeword; bits < 1 << HTJ2K_CODEWORD_BITS; bits += 1 << code->length)
-			codewords.entries[code->table][8 * bits + code->context] = make_entry(code);
+			codewords.entries[htj2k_codeword_index(bits, code->table, code->context)] =
+				make_entry(code);
 	}
 }
 

@@ -23,9 +23,19 @@ enum {
 
 #define HTJ2K_CODEWORD_BITS 7
 
+/* An entry's index is the next 7 bits, plus this if it is not for the first row of quads, plus the
+ * context in the place of HTJ2K_CODEWORD_NEXT.
+ */
+#define HTJ2K_CODEWORD_LATER_ROWS (1 << HTJ2K_CODEWORD_BITS)
+
 typedef struct {
-	/* For the first row of quads and for the others, by 8 * (the next 7 bits) + context. */
-	uint32_t entries[2][8 << HTJ2K_CODEWORD_BITS];
+	uint32_t entries[8 << HTJ2K_CODEWORD_NEXT];
 } Htj2kCodewords;
+
+static inline int
+htj2k_codeword_index(int bits, bool later_row, int context)
+{
+	return bits + later_row * HTJ2K_CODEWORD_LATER_ROWS + (context << HTJ2K_CODEWORD_NEXT);
+}
 
 const Htj2kCodewords *htj2k_codewords(void);

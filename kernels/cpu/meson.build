@@ -23,8 +23,8 @@ endif
 foreach level, flags : levels
   level_args = cpu_kernel_args + flags + ['-DLEVEL=' + level, '-DLEVEL_' + level]
   cpu_kernel_parts += static_library(level + '_blocks',
-    'vector_blocks.c', 'vector_deep.c', 'vector_magsgn.c', 'vector_refine.c', 'vector_unstuff.c',
-    'vector_vlc.c',
+    'vector_blocks.c', 'vector_deep.c', 'vector_magsgn.c', 'vector_mel.c', 'vector_refine.c',
+    'vector_unstuff.c', 'vector_vlc.c',
     c_args: level_args, dependencies: base_dep)
   foreach bits : kind_bits
     cpu_kernel_parts += static_library(level + '_rows_' + bits, 'vector_rows.c',

@@ -77,7 +77,7 @@ read_codeword(Cleanup *pass, int x, int y)
 		return (Quad){ 0 };
 
 	uint32_t bits = htj2k_bits_peek(&pass->vlc, HTJ2K_CODEWORD_BITS);
-	uint32_t entry = pass->codewords->entries[y > 0][8 * bits + context];
+	uint32_t entry = pass->codewords->entries[htj2k_codeword_index((int) bits, y > 0, context)];
 	uint8_t e_k = entry >> HTJ2K_CODEWORD_E_K & 15;
 
 	htj2k_bits_read(&pass->vlc, (int) (entry >> HTJ2K_CODEWORD_LENGTH));

@@ -39,18 +39,13 @@ typedef VECTOR_OF(uint64_t, VECTOR_BYTES) U64;
 typedef VECTOR_OF(float, VECTOR_BYTES) F32;
 typedef VECTOR_OF(int16_t, VECTOR_BYTES / 2) HalfI16; /* As many lanes as I32 */
 
-/* At any alignment. */
-#define LOAD(Type, from) \
-	({ \
-		Type loaded_; \
-		memcpy(&loaded_, from, sizeof loaded_); \
-		loaded_; \
-	})
-#define STORE(to, vector) \
-	({ \
-		__typeof__(vector) stored_ = (vector); \
-		memcpy(to, &stored_, sizeof stored_); \
-	})
+/* At any alignment. Not by memcpy(), which GCC may take through general registers in halves. */
+#define UNALIGNED(Type) \
+	struct __attribute__((packed, may_alias)) { \
+		Type value; \
+	}
+#define LOAD(Type, from) (((const UNALIGNED(Type) *) (from))->value)
+#define STORE(to, vector) (((UNALIGNED(__typeof__((void) 0, (vector))) *) (to))->value = (vector))
 
 /* f(0, n), f(1, n) ... f(n - 1, n) */
 #define EACH_LANE(n, f) PASTE(EACH_OF_, n)(f, 0, n)
@@ -78,6 +73,7 @@ typedef VECTOR_OF(int16_t, VECTOR_BYTES / 2) HalfI16; /* As many lanes as I32 */
 #define ZIP_LOW(i, n) ((i) / 2 + (i) % 2 * (n))
 #define ZIP_HIGH(i, n) (ZIP_LOW(i, n) + (n) / 2)
 #define EVEN_TWICE(i, n) ((i) / 2 * 2)
+#define FIRST_OF_FOUR(i, n) ((i) / 4 * 4)
 #define EVEN_THEN_ODD(i, n) ((i) + (i) % 2 * (n))
 
 #define UNROLL _Pragma("GCC unroll 16")
@@ -120,6 +116,23 @@ low_half_twice(U32 value)
 #else
 	return (U16) (value | value << 16);
 #endif
+}
+
+HTJ2K_INLINE U8
+low_byte_throughout(U32 value)
+{
+#if defined(LEVEL_avx2) || defined(LEVEL_avx512)
+	return SHUFFLE(VECTOR_BYTES, (U8) value, (U8) value, FIRST_OF_FOUR);
+#else
+	return (U8) ((value & 0xff) * 0x01010101);
+#endif
+}
+
+/* floor(log2), for values from 1 to 2^24. */
+HTJ2K_INLINE U32
+short_log2(U32 value)
+{
+	return ((U32) __builtin_convertvector((I32) value, F32) >> 23) - 127;
 }
 
 /* A table for lookup_bytes. */

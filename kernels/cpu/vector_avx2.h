@@ -18,9 +18,9 @@ lane_bits(Mask mask)
 }
 
 HTJ2K_INLINE U16
-negate_odd16(U16 test, U16 value)
+apply_sign16(U16 magnitude, U16 sign, U16 length)
 {
-	return (U16) _mm256_sign_epi16((Native) value, (Native) (test << 15 | 1));
+	return (U16) _mm256_sign_epi16((Native) magnitude, (Native) (sign << 15 | length));
 }
 
 HTJ2K_INLINE HalfI16
@@ -60,15 +60,17 @@ bytes_above(U8 a, U8 b)
 HTJ2K_INLINE U32
 gather(const uint8_t *base, U32 index, size_t scale)
 {
-	uint32_t each[LANES];
+	union {
+		U32 all;
+		uint32_t each[LANES];
+	} indices = { index };
 	Native words[LANES];
 
-	STORE(each, index);
 	/* Reading the indices back from memory is cheaper than extracting them. */
-	__asm__("" : "+m"(each));
+	__asm__("" : "+m"(indices));
 	UNROLL
 	for (int i = 0; i < LANES; i++)
-		words[i] = _mm256_set1_epi32(LOAD(int, base + each[i] * scale));
+		words[i] = _mm256_set1_epi32(LOAD(int, base + indices.each[i] * scale));
 	UNROLL
 	for (int i = 0; i < LANES; i += 2)
 		words[i] = _mm256_blend_epi32(words[i], words[i + 1], 0xaa);
@@ -92,7 +94,7 @@ HTJ2K_INLINE U32
 floor_log2(U32 value)
 {
 	/* Clearing the second bit stops the conversion from rounding up. */
-	return ((U32) _mm256_cvtepi32_ps((Native) (value & ~(value >> 1))) >> 23) - 127;
+	return short_log2(value & ~(value >> 1));
 }
 
 HTJ2K_INLINE U16
@@ -101,7 +103,9 @@ power_of_two16(U16 exponent)
 	const ByteTable powers = { 1, 2, 4, 8, 16, 32, 64, 128 };
 
 	/* The low byte looks up exponent + 0x70, and the high one exponent - 8. */
-	return (U16) lookup_bytes(powers, (U32) ((exponent | exponent << 8) + 0xf870));
+	return (U16) lookup_bytes(powers,
+		(U32) (SHUFFLE(VECTOR_BYTES, (U8) exponent, (U8) exponent, EVEN_TWICE) +
+			(U8) splat16(0xf870)));
 }
 
 HTJ2K_INLINE U32
@@ -125,4 +129,60 @@ running_sum(U32 value)
 	Native totals = _mm256_shuffle_epi32((Native) value, 0xff);
 
 	return value + (U32) _mm256_permute2x128_si256(totals, totals, 0x08);
+}
+
+/* Only this level has the next four. Its eight RGB pixels make a store that fits badly, and a
+ * shuffle across its halves is slow, so it pays to pack a whole vector of bytes at once.
+ */
+#define HAS_BYTE_TRIPLES
+
+/* These two saturate as signed numbers. */
+HTJ2K_INLINE U8
+shorts_to_bytes(const I16 parts[2])
+{
+	return (U8) _mm256_permute4x64_epi64(
+		_mm256_packs_epi16((Native) parts[0], (Native) parts[1]), 0xd8);
+}
+
+HTJ2K_INLINE U8
+words_to_bytes(const I32 parts[4])
+{
+	Native bytes = _mm256_packs_epi16(_mm256_packs_epi32((Native) parts[0], (Native) parts[1]),
+		_mm256_packs_epi32((Native) parts[2], (Native) parts[3]));
+
+	return (U8) permute((U32) bytes, (U32){ 0, 4, 1, 5, 2, 6, 3, 7 });
+}
+
+/* Interleaves three vectors of bytes. */
+HTJ2K_INLINE void
+store_byte_triples(uint8_t *to, const U8 planes[3])
+{
+	/* Each half makes 48 bytes, of which sample k of plane c is number 3k + c. Modulo 16, those
+	 * places differ for every k, and 11 is the inverse of 3.
+	 */
+#define SAMPLE_AT(i, n) (uint8_t)((i) *11 % 16)
+#define THIRD(i, n) (uint8_t)((i) % 16 % 3)
+	const U8 thirds = { EACH_LANE(VECTOR_BYTES, THIRD) };
+	Native placed[3], out[3];
+
+	UNROLL
+	for (int c = 0; c < 3; c++)
+		placed[c] = (Native) shuffle_bytes(
+			planes[c], ((U8){ EACH_LANE(VECTOR_BYTES, SAMPLE_AT) } + (uint8_t) (5 * c)) % 16);
+	UNROLL
+	for (int i = 0; i < 3; i++)
+		out[i] = _mm256_blendv_epi8(
+			_mm256_blendv_epi8(placed[i], placed[(i + 1) % 3], (Native) (thirds == 1)),
+			placed[(i + 2) % 3], (Native) (thirds == 2));
+
+	STORE(to, _mm256_permute2x128_si256(out[0], out[1], 0x20));
+	STORE(to + VECTOR_BYTES, _mm256_blend_epi32(out[2], out[0], 0xf0));
+	STORE(to + 2 * VECTOR_BYTES, _mm256_permute2x128_si256(out[1], out[2], 0x31));
+}
+
+/* To the nearest, ties to even. What is too large saturates, and not-a-number is the lowest. */
+HTJ2K_INLINE I32
+round_to_words(F32 value)
+{
+	return (I32) _mm256_cvtps_epi32(_mm256_min_ps((F32){ 0 } + 0x1p30f, value));
 }

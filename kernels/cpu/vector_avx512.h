@@ -33,9 +33,9 @@ has_bits(U32 value, U32 bits)
 }
 
 HTJ2K_INLINE Mask16
-has_bit16(U16 value, U16 bit)
+has_bits16(U16 value, U16 bits)
 {
-	return _mm512_test_epi16_mask((Native) value, (Native) bit);
+	return _mm512_testn_epi16_mask((Native) ~value, (Native) bits);
 }
 
 HTJ2K_INLINE Mask
@@ -81,18 +81,13 @@ add_where(Mask mask, U32 a, U32 b)
 }
 
 HTJ2K_INLINE U16
-decrement_where16(Mask16 mask, U16 value)
+apply_sign16(U16 magnitude, U16 sign, U16 length)
 {
-	return (U16) _mm512_mask_sub_epi16((Native) value, mask, (Native) value, _mm512_set1_epi16(1));
-}
+	Native kept =
+		(Native) keep16(_mm512_test_epi16_mask((Native) length, (Native) length), magnitude);
+	Mask16 odd = _mm512_test_epi16_mask((Native) sign, _mm512_set1_epi16(1));
 
-HTJ2K_INLINE U16
-negate_odd16(U16 test, U16 value)
-{
-	Mask16 mask = has_bit16(test, splat16(1));
-
-	return (U16) _mm512_mask_sub_epi16(
-		(Native) value, mask, _mm512_setzero_si512(), (Native) value);
+	return (U16) _mm512_mask_sub_epi16(kept, odd, _mm512_setzero_si512(), kept);
 }
 
 HTJ2K_INLINE void

@@ -11,11 +11,12 @@ lane_bits(Mask mask)
 	return (unsigned) (all | all >> 32);
 }
 
-/* Negates `value` where `test` is odd. */
+/* Negates `magnitude` where `sign` is odd. Gives 0 where the small `length` is 0, and `sign` too.
+ */
 static inline U16
-negate_odd16(U16 test, U16 value)
+apply_sign16(U16 magnitude, U16 sign, U16 length)
 {
-	return (value ^ -(test & 1)) + (test & 1);
+	return (keep16((Mask16) (length != 0), magnitude) ^ -(sign & 1)) + (sign & 1);
 }
 
 /* Not-a-number becomes `low`. */
@@ -202,7 +203,7 @@ static inline U32
 floor_log2(U32 value)
 {
 	/* Clearing the second bit stops the conversion from rounding up. */
-	return ((U32) __builtin_convertvector((I32) (value & ~(value >> 1)), F32) >> 23) - 127;
+	return short_log2(value & ~(value >> 1));
 }
 
 /* For exponents up to 16, which gives 0. */

@@ -18,10 +18,9 @@
 
 typedef struct {
 	U32 largest_bound, largest_value;
+	U32 scale, least; /* A stored magnitude is least + scale * (v / 2), in each half if short */
 	const uint8_t *bits;
 	uint32_t place, end; /* In bits */
-	int plane;
-	int whole_steps; /* 1 or 0: a shift */
 } Stream;
 
 /* The values v of a row's bottom samples, with a vector of zeros around each block's. Short ones
@@ -47,11 +46,16 @@ typedef struct {
 typedef struct {
 	U32 quads;
 	U32 lengths[4]; /* Of each sample, or of the top and of the bottom pair of short ones */
-	U32 starts; /* In bits from `window` */
-	const uint8_t *window;
+	U32 starts, ends; /* Of the quads, in bits from the first */
 	const Column *column;
-	bool near; /* All begin within WINDOW_BITS */
 } Fields;
+
+/* How a vector's fields are fetched. */
+typedef enum {
+	REACH_WORD, /* No quad has over 32 bits */
+	REACH_WINDOW, /* All begin within WINDOW_BITS */
+	REACH_ANY,
+} Reach;
 
 typedef struct {
 	Stream streams[MAGSGN_BLOCKS];
@@ -67,68 +71,50 @@ typedef struct {
 
 _Static_assert(sizeof(Scratch) <= STAGE_SCRATCH_BYTES, "the scratch memory is too small");
 
-/* The bits of a record's nibbles for the top and for the bottom samples of a lane's two halves. */
-#define TOP_SAMPLES ((U16) splat(0x00040001))
-#define BOTTOM_SAMPLES ((U16) splat(0x00080002))
+/* A sample's two bits in a record, for each byte of a lane, and for the halves of a lane. */
+#define EACH_SAMPLE ((U8) splat(0x88442211))
+#define TOP_SAMPLES ((U16) splat(0x00440011))
+#define BOTTOM_SAMPLES ((U16) splat(0x00880022))
 
-/* U, from the OR of the four values above each quad. */
+/* U, from the largest exponent of the four values above each quad. */
 HTJ2K_INLINE U32
-exponent_bounds(Stream *stream, U32 quads, U32 above)
+exponent_bounds(Stream *stream, U32 quads, U32 above_log2)
 {
 	const ByteTable several = { 0, 0, 0, 31, 0, 31, 31, 31, 0, 31, 31, 31, 31, 31, 31, 31 };
-	U32 kappa = floor_log2(above | 1) & lookup_bytes(several, (quads | quads >> 4) & 15);
+	U32 kappa = above_log2 & lookup_bytes(several, (quads | quads >> 4) & 15);
 	U32 bounds = max32(kappa, splat(1)) + (quads >> 8);
 
 	stream->largest_bound = max32(stream->largest_bound, bounds);
 	return bounds;
 }
 
-HTJ2K_INLINE void
-locate(Fields *fields, Stream *stream, U32 lengths)
-{
-	uint32_t place = stream->place;
-	U32 ends = running_sum(lengths);
-	uint32_t total = ends[LANES - 1];
-
-	/* Just beyond the end is as bad as far beyond it. */
-	stream->place = place + total > stream->end ? stream->end + 1 : place + total;
-	fields->window = stream->bits + place / 8;
-	fields->starts = ends - lengths + place % 8;
-	fields->near = total + place % 8 < WINDOW_BITS;
-}
-
-HTJ2K_INLINE U16
-short_lengths(U16 records, U16 bounds, U16 samples)
-{
-	return decrement_where16(has_bit16(records, samples << 4),
-		keep16(has_bit16(records | records >> 4, samples), bounds));
-}
-
-/* A lane's two halves are for the left and the right sample, as those are stored. */
-HTJ2K_INLINE void
-place_short(Fields *fields, const Column *column, U32 quads, const Line *line)
+/* These two return the length of each quad. A lane's halves are for the left and the right sample,
+ * as those are stored.
+ */
+HTJ2K_INLINE U32
+measure_short(Fields *fields, const Column *column, U32 quads, const Line *line)
 {
 	const uint8_t *above = (const uint8_t *) &line->left[column->slot];
-	U32 around = LOAD(U32, above - 2) | LOAD(U32, above + 2);
-	U16 bounds =
-		low_half_twice(exponent_bounds(column->stream, quads, (around & 0xffff) | around >> 16));
-	U16 records = low_half_twice(quads);
-	U16 top = short_lengths(records, bounds, TOP_SAMPLES);
-	U16 bottom = short_lengths(records, bounds, BOTTOM_SAMPLES);
+	U32 around = LOAD(U32, above - 2) | LOAD(U32, above + 2) | 1;
+	U8 bounds = low_byte_throughout(
+		exponent_bounds(column->stream, quads, short_log2((around & 0xffff) | around >> 16)));
+	U8 marks = low_byte_throughout(quads) & EACH_SAMPLE;
+	U8 with_e_k = (U8) ((marks & 0xf0) == (EACH_SAMPLE & 0xf0));
+	U16 lengths = (U16) ((bounds & ~(U8) (marks == 0)) + with_e_k);
 
-	fields->quads = (U32) records;
-	fields->lengths[0] = (U32) top;
-	fields->lengths[1] = (U32) bottom;
-	locate(fields, column->stream, sum_halves(top + bottom));
+	fields->quads = (U32) low_half_twice(quads);
+	fields->lengths[0] = (U32) (lengths & 0xff);
+	fields->lengths[1] = (U32) (lengths >> 8);
+	return sum_halves((lengths & 0xff) + (lengths >> 8));
 }
 
-HTJ2K_INLINE void
-place_long(Fields *fields, const Column *column, U32 quads, const Line *line)
+HTJ2K_INLINE U32
+measure_long(Fields *fields, const Column *column, U32 quads, const Line *line)
 {
 	const uint32_t *left = (const uint32_t *) &line->left[column->slot];
 	const uint32_t *right = (const uint32_t *) &line->right[column->slot];
-	U32 bounds = exponent_bounds(column->stream, quads,
-		LOAD(U32, right - 1) | LOAD(U32, left) | LOAD(U32, right) | LOAD(U32, left + 1));
+	U32 around = LOAD(U32, right - 1) | LOAD(U32, left) | LOAD(U32, right) | LOAD(U32, left + 1);
+	U32 bounds = exponent_bounds(column->stream, quads, floor_log2(around | 1));
 	U32 total = { 0 };
 
 	UNROLL
@@ -138,16 +124,16 @@ place_long(Fields *fields, const Column *column, U32 quads, const Line *line)
 		total += fields->lengths[i];
 	}
 	fields->quads = quads;
-	locate(fields, column->stream, total);
+	return total;
 }
 
 /* 32 bits from each of the `places`. */
 HTJ2K_INLINE U32
-fetch(const uint8_t *window, U32 places, bool near)
+fetch(const uint8_t *window, U32 places, Reach reach)
 {
 	U32 words = places >> 5;
 
-	if (near)
+	if (reach != REACH_ANY)
 		return funnel(window_words(window, words), window_words(window + 4, words), places);
 	return funnel(gather_bytes(window, words * 4), gather_bytes(window + 4, words * 4), places);
 }
@@ -157,58 +143,57 @@ short_values(U32 bits, U16 lengths, U16 records, U16 samples)
 {
 	U16 top_bit = power_of_two16(lengths);
 
-	return ((U16) bits & (top_bit - 1)) |
-		keep16(has_bit16(records & records >> 4, samples), top_bit);
+	return ((U16) bits & (top_bit - 1)) | keep16(has_bits16(records, samples), top_bit);
 }
 
-/* With mu = v / 2 + 1, the odd number 2 mu + 1 is (v | 1) + 2. */
+/* A sample is significant if it has a length: e_k comes only with u_off, so with U of 2 or more. */
 HTJ2K_INLINE U32
-short_coefficients(const Stream *stream, U16 values, U16 records, U16 samples)
+short_coefficients(const Stream *stream, U16 values, U16 lengths)
 {
-	U16 magnitudes = (((values | 1) + 2) << stream->plane) >> stream->whole_steps;
-
-	return (U32) negate_odd16(
-		values, keep16(has_bit16(records | records >> 4, samples), magnitudes));
+	return (U32) apply_sign16(
+		(values >> 1) * (U16) stream->scale + (U16) stream->least, values, lengths);
 }
 
 HTJ2K_INLINE void
-read_short(const Fields *fields, Line *line, U32 rows[2][2], bool near)
+read_short(const Fields *fields, const uint8_t *window, U32 places, Reach reach, Line *line,
+	U32 rows[2][2])
 {
 	Stream *stream = fields->column->stream;
 	U16 records = (U16) fields->quads;
 	U32 top = fields->lengths[0], bottom = fields->lengths[1];
-	U32 left = fetch(fields->window, fields->starts, near);
-	U32 right = fetch(fields->window, fields->starts + ((top + bottom) & 0xffff), near);
+	U32 left = fetch(window, places, reach), left_length = (top + bottom) & 0xffff;
+	U32 right = reach == REACH_WORD ? shift_right(left, left_length)
+									: fetch(window, places + left_length, reach);
 	U16 upper = short_values(join_halves(left, right << 16), (U16) top, records, TOP_SAMPLES);
 	U16 lower = short_values(
 		join_halves(shift_right(left, top & 0xffff), shift_right(right, top >> 16) << 16),
 		(U16) bottom, records, BOTTOM_SAMPLES);
 
-	rows[0][0] = short_coefficients(stream, upper, records, TOP_SAMPLES);
-	rows[1][0] = short_coefficients(stream, lower, records, BOTTOM_SAMPLES);
+	rows[0][0] = short_coefficients(stream, upper, (U16) top);
+	rows[1][0] = short_coefficients(stream, lower, (U16) bottom);
 	line->left[fields->column->slot] = (U32) lower;
 	stream->largest_value = (U32) max16((U16) stream->largest_value, max16(upper, lower));
 }
 
 HTJ2K_INLINE void
-read_long(const Fields *fields, Line *line, U32 rows[2][2], bool near)
+read_long(const Fields *fields, const uint8_t *window, U32 places, Reach reach, Line *line,
+	U32 rows[2][2])
 {
 	Stream *stream = fields->column->stream;
-	U32 quads = fields->quads, places = fields->starts, largest = stream->largest_value;
-	U32 values[4], samples[4];
+	U32 quads = fields->quads, largest = stream->largest_value;
+	U32 bits = fetch(window, places, reach), values[4], samples[4];
 
 	UNROLL
 	for (int i = 0; i < 4; i++) {
-		U32 top_bit = shift_left(splat(1), fields->lengths[i]);
-		U32 v = (fetch(fields->window, places, near) & (top_bit - 1)) |
-			keep(has_bits(quads, splat(0x11 << i)), top_bit);
-		U32 magnitudes = (((v | 1) + 2) << stream->plane) >> stream->whole_steps;
+		U32 length = fields->lengths[i], top_bit = shift_left(splat(1), length);
+		U32 v = (bits & (top_bit - 1)) | keep(has_bits(quads, splat(0x11 << i)), top_bit);
+		U32 magnitudes = (v >> 1) * stream->scale + stream->least;
 
 		values[i] = v;
-		samples[i] =
-			(keep(has_bits(quads | quads >> 4, splat(1 << i)), magnitudes) ^ -(v & 1)) + (v & 1);
+		samples[i] = (keep(less(splat(0), length), magnitudes) ^ -(v & 1)) + (v & 1);
 		largest = max32(largest, v);
-		places += fields->lengths[i];
+		places += length;
+		bits = reach == REACH_WORD ? shift_right(bits, length) : fetch(window, places, reach);
 	}
 	stream->largest_value = largest;
 	line->left[fields->column->slot] = values[1];
@@ -240,7 +225,7 @@ store_rows(const Column *column, int y, U32 rows[2][2], int stored_bytes)
 
 /* Returns the end of the fields that it has placed. Quads with no significant sample need none. */
 HTJ2K_INLINE Fields *
-place_row(Scratch *scratch, int y, ptrdiff_t first_record, int stored_bytes)
+place_row(Scratch *scratch, int y, ptrdiff_t first_record, int stored_bytes, U32 *longest)
 {
 	const Column *end = scratch->columns + scratch->n_columns;
 	Fields *fields = scratch->fields;
@@ -252,11 +237,14 @@ place_row(Scratch *scratch, int y, ptrdiff_t first_record, int stored_bytes)
 		U32 quads = widen_unsigned(LOAD(HalfI16, column->records + first_record)) & column->inside;
 
 		if (any(less(splat(0), quads))) {
-			fields->column = column;
-			if (stored_bytes == 2)
-				place_short(fields++, column, quads, &scratch->lines[y & 1]);
-			else
-				place_long(fields++, column, quads, &scratch->lines[y & 1]);
+			const Line *line = &scratch->lines[y & 1];
+			U32 lengths = stored_bytes == 2 ? measure_short(fields, column, quads, line)
+											: measure_long(fields, column, quads, line);
+
+			fields->ends = running_sum(lengths);
+			fields->starts = fields->ends - lengths;
+			fields++->column = column;
+			*longest = max32(*longest, lengths);
 			continue;
 		}
 
@@ -271,14 +259,19 @@ place_row(Scratch *scratch, int y, ptrdiff_t first_record, int stored_bytes)
 }
 
 HTJ2K_INLINE void
-read_fields(const Fields *fields, Line *line, int y, int stored_bytes, bool near)
+read_fields(const Fields *fields, Line *line, int y, int stored_bytes, Reach reach)
 {
+	Stream *stream = fields->column->stream;
+	uint32_t place = stream->place, end = place + fields->ends[LANES - 1];
+	const uint8_t *window = stream->bits + place / 8;
 	U32 rows[2][2];
 
+	/* Just beyond the end is as bad as far beyond it. */
+	stream->place = end > stream->end ? stream->end + 1 : end;
 	if (stored_bytes == 2)
-		read_short(fields, line, rows, near);
+		read_short(fields, window, fields->starts + place % 8, reach, line, rows);
 	else
-		read_long(fields, line, rows, near);
+		read_long(fields, window, fields->starts + place % 8, reach, line, rows);
 	store_rows(fields->column, y, rows, stored_bytes);
 }
 
@@ -286,13 +279,20 @@ HTJ2K_INLINE void
 decode_rows(Scratch *scratch, int down, int quad_stride, int stored_bytes)
 {
 	for (int y = 0; y < down; y++) {
-		const Fields *end = place_row(scratch, y, (ptrdiff_t) y * quad_stride, stored_bytes);
+		U32 longest = { 0 };
+		const Fields *end =
+			place_row(scratch, y, (ptrdiff_t) y * quad_stride, stored_bytes, &longest);
+		Line *line = &scratch->lines[~y & 1];
 
-		for (const Fields *fields = scratch->fields; fields < end; fields++)
-			if (__builtin_expect(fields->near, 1))
-				read_fields(fields, &scratch->lines[~y & 1], y, stored_bytes, true);
-			else
-				read_fields(fields, &scratch->lines[~y & 1], y, stored_bytes, false);
+		if (!any(less(splat(32), longest)))
+			for (const Fields *fields = scratch->fields; fields < end; fields++)
+				read_fields(fields, line, y, stored_bytes, REACH_WORD);
+		else
+			for (const Fields *fields = scratch->fields; fields < end; fields++)
+				if (fields->ends[LANES - 1] + 7 < WINDOW_BITS)
+					read_fields(fields, line, y, stored_bytes, REACH_WINDOW);
+				else
+					read_fields(fields, line, y, stored_bytes, REACH_ANY);
 	}
 }
 
@@ -309,12 +309,15 @@ add_block(Scratch *scratch, Stream *stream, const VectorBlock *block, int stored
 {
 	const Htj2kBlockJob *job = block->job;
 	uint8_t *bits = scratch->bits + scratch->n_bytes;
+	int plane = htj2k_cleanup_plane(job), whole_steps = job->band->kind != HTJ2K_KIND_FLOAT;
+	uint32_t least = HTJ2K_HALF_STEPS(1U, plane) >> whole_steps;
+	uint32_t copies = stored_bytes == 2 ? 0x00010001 : 1;
 
 	*stream = (Stream){ .bits = bits,
 		.end = unstuff_forward(
 			bits, scratch->spare, job->bytes, htj2k_min(block->pcup, MAGSGN_BYTES), 0xff, 1),
-		.plane = htj2k_cleanup_plane(job),
-		.whole_steps = job->band->kind != HTJ2K_KIND_FLOAT };
+		.scale = splat((2U << plane >> whole_steps) * copies),
+		.least = splat(least * copies) };
 	scratch->n_bytes += stream->end / 8 + 1;
 
 	for (int x = 0; x < block->across; x += LANES)

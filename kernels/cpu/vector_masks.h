@@ -25,9 +25,9 @@ has_bits(U32 value, U32 bits)
 }
 
 HTJ2K_INLINE Mask16
-has_bit16(U16 value, U16 bit)
+has_bits16(U16 value, U16 bits)
 {
-	return (Mask16) ((value & bit) == bit);
+	return (Mask16) ((value & bits) == bits);
 }
 
 HTJ2K_INLINE Mask
@@ -65,12 +65,6 @@ HTJ2K_INLINE U32
 add_where(Mask mask, U32 a, U32 b)
 {
 	return a + (b & mask);
-}
-
-HTJ2K_INLINE U16
-decrement_where16(Mask16 mask, U16 value)
-{
-	return value + mask;
 }
 
 /* Up to a vector, without a call. */

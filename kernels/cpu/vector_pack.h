@@ -5,6 +5,16 @@
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/vector.h"
 
+#if KIND_BITS == 16
+#define VALUES SHORT_LANES
+#elif KIND_BITS == 64
+#define VALUES LONG_LANES
+#else
+#define VALUES LANES
+#endif
+
+typedef VECTOR_OF(Value, VECTOR_BYTES) Values;
+
 #if KIND_BITS == 64
 static void
 pack_pixels(uint8_t *to, size_t stride, const void *const *rows, size_t count,
@@ -39,6 +49,17 @@ to_range(Samples samples, Htj2kRange range)
 #endif
 }
 
+#define UNDO_TRANSFORM(samples) \
+	do { \
+		__auto_type y = (samples)[0]; \
+		__auto_type cb = (samples)[1]; \
+		__auto_type cr = (samples)[2]; \
+\
+		(samples)[0] = RED(y, cb, cr); \
+		(samples)[1] = GREEN(y, cb, cr); \
+		(samples)[2] = BLUE(y, cb, cr); \
+	} while (0)
+
 /* A store's bytes beyond its pixels are overwritten by the next. */
 HTJ2K_INLINE void
 pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
@@ -62,13 +83,8 @@ pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 		UNROLL
 		for (int c = 0; c < n_components; c++)
 			samples[c] = LOAD(Samples, lines[c] + i);
-		if (n_components >= 3 && format.transformed) {
-			Samples y = samples[0], cb = samples[1], cr = samples[2];
-
-			samples[0] = RED(y, cb, cr);
-			samples[1] = GREEN(y, cb, cr);
-			samples[2] = BLUE(y, cb, cr);
-		}
+		if (n_components >= 3 && format.transformed)
+			UNDO_TRANSFORM(samples);
 		UNROLL
 		for (int c = 0; c < n_components; c++) {
 			int place = 8 * (c * sample_bytes % 4);
@@ -101,10 +117,75 @@ pack_components(uint8_t *to, size_t stride, const void *const *rows, size_t coun
 		pack_as(to, stride, rows, count, format, n_components, 2);
 }
 
+#ifdef HAS_BYTE_TRIPLES
+#if KIND_BITS == 16
+typedef I16 Integers;
+#define TO_BYTES shorts_to_bytes
+#else
+typedef I32 Integers;
+#define TO_BYTES words_to_bytes
+#endif
+#if KIND_BITS == 0
+#define TO_INTEGERS round_to_words
+#else
+#define TO_INTEGERS
+#endif
+
+static bool
+is_plain_rgb(const Htj2kPixelFormat *format)
+{
+	return format->n_components == 3 && format->packing.sample_bytes == 1 &&
+		format->packing.shift == 0 && format->ranges[0].level_shift == 128 &&
+		format->ranges[1].level_shift == 128 && format->ranges[2].level_shift == 128;
+}
+
+/* For at least VECTOR_BYTES pixels. The last vector overlaps the one before. */
+HTJ2K_INLINE void
+pack_plain_rgb(uint8_t *to, size_t stride, const void *const *rows, size_t count, bool transformed)
+{
+	const Value *lines[3] = { rows[0], rows[1], rows[2] };
+
+	for (size_t next = 0; next < count; next += VECTOR_BYTES) {
+		size_t i = htj2k_min(next, count - VECTOR_BYTES);
+		Integers parts[3][sizeof(Value)];
+		U8 planes[3];
+
+		__builtin_prefetch(to + stride + 3 * i, 1);
+		__builtin_prefetch(to + stride + 3 * i + 64, 1);
+		UNROLL
+		for (size_t part = 0; part < sizeof(Value); part++) {
+			Values samples[3];
+
+			UNROLL
+			for (int c = 0; c < 3; c++)
+				samples[c] = LOAD(Values, lines[c] + i + part * VALUES);
+			if (transformed)
+				UNDO_TRANSFORM(samples);
+			UNROLL
+			for (int c = 0; c < 3; c++)
+				parts[c][part] = TO_INTEGERS(samples[c]);
+		}
+		UNROLL
+		for (int c = 0; c < 3; c++)
+			planes[c] = TO_BYTES(parts[c]) + 128;
+		store_byte_triples(to + 3 * i, planes);
+	}
+}
+#endif
+
 static void
 pack_pixels(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 	const Htj2kPixelFormat *format)
 {
+#ifdef HAS_BYTE_TRIPLES
+	if (count >= VECTOR_BYTES && is_plain_rgb(format)) {
+		if (format->transformed)
+			pack_plain_rgb(to, stride, rows, count, true);
+		else
+			pack_plain_rgb(to, stride, rows, count, false);
+		return;
+	}
+#endif
 	bool deep = format->packing.sample_bytes > 2;
 
 	for (int c = 0; c < format->n_components; c++)

@@ -233,6 +233,12 @@ apply_stripe(const Scratch *scratch, const Htj2kBlockJob *job, const Changes *ch
 	size_t stride = job->stride;
 
 	for (int x = 0; x < width; x += LANES) {
+		uint64_t significant = 0;
+
+		memcpy(&significant, &scratch->above[x / 4], LANES / 2);
+		if (!significant)
+			continue;
+
 		U32 ones = columns_of(&scratch->ones[x / 4]);
 		U32 negative = columns_of(&scratch->negative[x / 4]);
 		uint8_t *at = job->to + 4 * stride * stripe + x * stored_bytes;

@@ -4,16 +4,6 @@
 #include "kernels/cpu/vector.h"
 #include "kernels/cpu/vector_pack.h"
 
-#if KIND_BITS == 16
-#define VALUES SHORT_LANES
-#elif KIND_BITS == 64
-#define VALUES LONG_LANES
-#else
-#define VALUES LANES
-#endif
-
-typedef VECTOR_OF(Value, VECTOR_BYTES) Values;
-
 HTJ2K_INLINE Values
 convert(U32 stored, const Htj2kBand *band, size_t stored_bytes)
 {
@@ -86,56 +76,118 @@ predecessors(Values *earlier, Values values)
 	return shifted;
 }
 
-/* A row on its way through the steps across. */
+/* Lifting is done two steps to a pass, since longer chains of dependent operations fill a
+ * processor's scheduler. The passes go over a piece of a row at a time, which stays in the cache.
+ */
+#define PIECE_PAIRS (1024 / sizeof(Value))
+
+/* A row on its way through the steps across. Each step looks only backwards, at the price of
+ * falling one sample behind.
+ */
 typedef struct {
-	Values earlier[STEPS];
-	Values lifted, after; /* What the next step changes, and its later neighbours */
-	Values samples[2];
+	Values earlier[STEPS / 2];
+	Value halfway_low[PIECE_PAIRS], halfway_high[VALUES + PIECE_PAIRS];
 } Across;
 
-/* Each step looks only backwards, at the price of falling one sample behind. */
 HTJ2K_INLINE void
-step_across(Across *row, int step)
+start_across(Across *row)
 {
-	Values before = predecessors(&row->earlier[step], row->after);
-
-	row->after = LIFT(step, row->lifted, before, row->after);
-	row->lifted = before;
+	memset(row->earlier, 0, sizeof row->earlier);
+	STORE(row->halfway_high, (Values){ 0 });
 }
 
+/* Pass 0 of two takes `low` and `high` halfway, and pass 1 ignores them. */
 HTJ2K_INLINE void
-begin_pairs(Across *row, const Value *low, const Value *high)
+pass_across(Across *row, int pass, Value *to, const Value *low, const Value *high, size_t pairs)
 {
-	row->lifted = LOAD(Values, low);
-	row->after = LOAD(Values, high);
-	UNROLL
-	for (int step = 0; step < STEPS / 2; step++)
-		step_across(row, step);
+	Values earlier = row->earlier[pass];
+	Value *halfway_high = row->halfway_high + VALUES;
+
+	if (pass == 1) {
+		low = row->halfway_low;
+		high = halfway_high;
+	}
+	for (size_t k = 0; k < pairs; k += VALUES) {
+		Values odd = LOAD(Values, high + k - 1);
+		Values even = LIFT(2 * pass, LOAD(Values, low + k), odd, LOAD(Values, high + k));
+		Values before = predecessors(&earlier, even);
+
+		odd = LIFT(2 * pass + 1, odd, before, even);
+		if (2 * pass + 2 < STEPS) {
+			STORE(row->halfway_low + k, before);
+			STORE(halfway_high + k, odd);
+		}
+		else {
+			STORE(to + 2 * k, SHUFFLE(VALUES, odd, even, ZIP_LOW));
+			STORE(to + 2 * k + VALUES, SHUFFLE(VALUES, odd, even, ZIP_HIGH));
+		}
+	}
+	row->earlier[pass] = earlier;
+	if (pass == 1 && pairs == PIECE_PAIRS)
+		row->halfway_high[VALUES - 1] = halfway_high[PIECE_PAIRS - 1];
 }
 
+/* Steps 2 * pass and the next. With `zeros`, the newest row is first made so. */
 HTJ2K_INLINE void
-finish_pairs(Across *row)
+pass_down(void *const *rows, int pass, size_t start, size_t count, bool zeros)
 {
-	UNROLL
-	for (int step = STEPS / 2; step < STEPS; step++)
-		step_across(row, step);
+	rows += STEPS - 2 - 2 * pass;
 
-	/* The last step's later neighbours were the even samples. */
-	row->samples[0] = SHUFFLE(VALUES, row->after, row->earlier[STEPS - 1], ZIP_LOW);
-	row->samples[1] = SHUFFLE(VALUES, row->after, row->earlier[STEPS - 1], ZIP_HIGH);
+	Value *oldest = (Value *) rows[0] + start, *odd = (Value *) rows[1] + start;
+	Value *even = (Value *) rows[2] + start, *newest = (Value *) rows[3] + start;
+
+	for (size_t i = 0; i < count; i += VALUES) {
+		Values between = LOAD(Values, odd + i);
+		Values after = zeros ? (Values){ 0 } : LOAD(Values, newest + i);
+
+		if (zeros)
+			STORE(newest + i, after);
+		after = LIFT(2 * pass, LOAD(Values, even + i), between, after);
+		STORE(even + i, after);
+		STORE(odd + i, LIFT(2 * pass + 1, between, LOAD(Values, oldest + i), after));
+	}
+}
+
+/* Lifts `n_rows` across from two subbands each, and then perhaps down the rows before them. */
+HTJ2K_INLINE void
+lift_rows(void *const *rows, const void *const *subbands, size_t pairs, int n_rows, bool down)
+{
+	Across across[2];
+
+	UNROLL
+	for (int i = 0; i < n_rows; i++)
+		start_across(&across[i]);
+	for (size_t k = 0; k < pairs; k += PIECE_PAIRS) {
+		size_t count = pairs - k < PIECE_PAIRS ? pairs - k : PIECE_PAIRS;
+
+		UNROLL
+		for (int pass = 0; pass < STEPS / 2; pass++) {
+			UNROLL
+			for (int i = 0; i < n_rows; i++)
+				pass_across(&across[i], pass, (Value *) rows[i] + 2 * k,
+					(const Value *) subbands[2 * i] + k, (const Value *) subbands[2 * i + 1] + k,
+					count);
+		}
+		UNROLL
+		for (int pass = 0; pass < STEPS / 2; pass++)
+			if (down)
+				pass_down(rows - STEPS, pass, 2 * k, 2 * count, n_rows == 1 && pass == 0);
+	}
 }
 
 static void
 lift_across(void *to, const void *low, const void *high, size_t pairs)
 {
-	Across row = { 0 };
+	lift_rows(&to, (const void *[]){ low, high }, pairs, 1, false);
+}
 
-	for (size_t k = 0; k < pairs; k += VALUES) {
-		begin_pairs(&row, (const Value *) low + k, (const Value *) high + k);
-		finish_pairs(&row);
-		STORE((Value *) to + 2 * k, row.samples[0]);
-		STORE((Value *) to + 2 * k + VALUES, row.samples[1]);
-	}
+static void
+lift_both_ways(void *const *rows, const void *const *subbands, size_t pairs)
+{
+	if (subbands[HTJ2K_LH])
+		lift_rows(rows + STEPS, subbands, pairs, 2, true);
+	else
+		lift_rows(rows + STEPS, subbands, pairs, 1, true);
 }
 
 static void
@@ -148,66 +200,6 @@ lift_down(void *row, const void *before, const void *after, size_t count, int st
 
 		STORE((Value *) row + i, LIFT(step, values, above, below));
 	}
-}
-
-HTJ2K_INLINE void
-lift_columns(Value *const rows[STEPS + 2], size_t i, Values even, Values odd)
-{
-	Values lifted = even, after = odd;
-
-	STORE(rows[STEPS + 1] + i, odd);
-	UNROLL
-	for (int row = STEPS; row > 0; row--) {
-		Values before = LOAD(Values, rows[row - 1] + i);
-
-		after = LIFT(STEPS - row, lifted, before, after);
-		STORE(rows[row] + i, after);
-		lifted = before;
-	}
-}
-
-/* Three vectors of pairs are under way at once, each a third of the steps behind the next. That
- * keeps the chains of dependent operations short enough for a processor to overlap.
- */
-HTJ2K_INLINE void
-lift_subbands(void *const *rows, const void *const *subbands, size_t pairs, int n_rows)
-{
-	const Value *inputs[] = { subbands[0], subbands[1], subbands[2], subbands[3] };
-	Across across[2] = { 0 };
-	Value *lines[STEPS + 2];
-
-	UNROLL
-	for (int i = 0; i < STEPS + 2; i++)
-		lines[i] = rows[i];
-	UNROLL
-	for (int i = 0; i < n_rows; i++) {
-		begin_pairs(&across[i], inputs[2 * i], inputs[2 * i + 1]);
-		finish_pairs(&across[i]);
-		begin_pairs(&across[i], inputs[2 * i] + VALUES, inputs[2 * i + 1] + VALUES);
-	}
-
-	for (size_t k = 0;; k += VALUES) {
-		lift_columns(lines, 2 * k, across[0].samples[0], across[1].samples[0]);
-		lift_columns(lines, 2 * k + VALUES, across[0].samples[1], across[1].samples[1]);
-		if (k + VALUES >= pairs)
-			return;
-
-		UNROLL
-		for (int i = 0; i < n_rows; i++) {
-			finish_pairs(&across[i]);
-			begin_pairs(
-				&across[i], inputs[2 * i] + k + 2 * VALUES, inputs[2 * i + 1] + k + 2 * VALUES);
-		}
-	}
-}
-
-static void
-lift_both_ways(void *const *rows, const void *const *subbands, size_t pairs)
-{
-	if (subbands[HTJ2K_LH])
-		lift_subbands(rows, subbands, pairs, 2);
-	else
-		lift_subbands(rows, subbands, pairs, 1);
 }
 
 static void

@@ -4,7 +4,7 @@
 #include "kernels/cpu/kernels.h"
 #include "tests/support/harness.h"
 
-#define LONGEST 150
+#define LONGEST 1100
 #define GUARD 0xa5
 #define ROW_BYTES (64 + 2 * LONGEST * 8 + HTJ2K_ROW_SLACK + 64)
 #define N_ROWS 10
@@ -183,6 +183,13 @@ try_pack(Trial *trial)
 			g_rand_int_range(random, 1, g_rand_int_range(random, 0, 8) ? 8 * sample_bytes + 1 : 33),
 			g_rand_boolean(random));
 
+	/* The usual format has a path of its own. */
+	if (g_rand_int_range(random, 0, 4) == 0) {
+		Htj2kRange byte = htj2k_range(8, false);
+
+		format = (Htj2kPixelFormat){ 3, g_rand_boolean(random), { byte, byte, byte }, { 1, 0 } };
+	}
+
 	fill_rows(trial, false);
 	for (int side = 0; side < 2; side++)
 		trial->kernels[side]->pack(trial->rows[side][0], ROW_BYTES,
@@ -194,9 +201,10 @@ static void (*const kernels_to_try[])(Trial *) = { try_load, try_lift_across, tr
 	try_lift_both_ways, try_double_up, try_pack };
 
 static void
-try_every_length(Trial *trial, void (*try_kernel)(Trial *))
+try_many_lengths(Trial *trial, void (*try_kernel)(Trial *))
 {
-	for (trial->count = 1; trial->count <= LONGEST; trial->count++)
+	/* The longer ones cross the pieces in which rows are lifted. */
+	for (trial->count = 1; trial->count <= LONGEST; trial->count += trial->count < 150 ? 1 : 53)
 		for (int round = 0; round < (try_kernel == try_pack ? 6 : 1); round++) {
 			fill_rows(trial, true);
 			try_kernel(trial);
@@ -216,7 +224,7 @@ START_TEST(test_kernel_matches_plain)
 			trial.steps = htj2k_lifting_steps(kind);
 			trial.kernels[0] = htj2k_cpu_kernels_at(HTJ2K_LEVEL_PLAIN)->rows[kind];
 			trial.kernels[1] = htj2k_cpu_kernels_at(level)->rows[kind];
-			try_every_length(&trial, kernels_to_try[_i]);
+			try_many_lengths(&trial, kernels_to_try[_i]);
 		}
 }
 END_TEST
