@@ -6,6 +6,7 @@
 /* The rows of one component, with a sample for each pixel. */
 typedef struct {
 	Htj2kSynthesis synthesis;
+	Htj2kRect pixels; /* That it supplies */
 	Htj2kRect area; /* Of the samples */
 	int repeat_x, repeat_y;
 	int64_t first_repeats; /* How many pixels show the first sample of a row */
@@ -15,22 +16,27 @@ typedef struct {
 	int64_t next_sample_y, next_y; /* The next row of samples, and the first pixels to show it */
 } Channel;
 
-/* Neighbouring components that are packed together. */
+/* Neighbouring components that are packed together. Under subsampling, the pixels that they supply
+ * can differ at the edges of a tile.
+ */
 typedef struct {
-	Htj2kRect pixels;
+	Htj2kRect pixels, common; /* That any of them supplies, and that all do */
 	Htj2kPixelFormat format;
 	Htj2kNeeds needs[HTJ2K_PACKED_COMPONENTS];
 	Channel channels[HTJ2K_PACKED_COMPONENTS];
-	uint8_t *packed; /* A row of these components alone */
+	uint8_t *packed; /* A row of some of these components alone */
 } Group;
 
+/* Three that share a transform supply the same pixels, and are never packed apart. */
 static bool
-packs_with(const Group *group, const Htj2kTileComponent *component, Htj2kRect cell)
+packs_with(const Group *group, const Htj2kTileComponent *component, Htj2kRect pixels)
 {
-	Htj2kRect pixels = htj2k_rect_intersect(component->pixels, cell);
+	const Htj2kTileComponent *first = group->needs[0].component;
 
-	return component->kind == group->needs[0].component->kind &&
-		memcmp(&pixels, &group->pixels, sizeof pixels) == 0;
+	if (component->kind != first->kind)
+		return false;
+	return memcmp(&pixels, &group->pixels, sizeof pixels) == 0 ||
+		(!first->transformed && !htj2k_rect_is_empty(htj2k_rect_intersect(pixels, group->common)));
 }
 
 static void
@@ -39,13 +45,18 @@ form_group(Group *group, const Htj2kPlan *plan, const Htj2kTileComponent *compon
 {
 	uint32_t n = 0;
 
-	group->pixels = htj2k_rect_intersect(components->pixels, cell);
-	do {
+	group->pixels = group->common = htj2k_rect_intersect(components->pixels, cell);
+	for (; n < MIN(available, HTJ2K_PACKED_COMPONENTS); n++) {
+		Htj2kRect pixels = htj2k_rect_intersect(components[n].pixels, cell);
+
+		if (n > 0 && !packs_with(group, &components[n], pixels))
+			break;
+		group->channels[n].pixels = pixels;
+		group->pixels = htj2k_rect_enclose(group->pixels, pixels);
+		group->common = htj2k_rect_intersect(group->common, pixels);
 		htj2k_needs_of_pixels(&group->needs[n], plan, &components[n], cell);
 		group->format.ranges[n] = htj2k_range(components[n].depth, components[n].is_signed);
-		n++;
-	} while (
-		n < MIN(available, HTJ2K_PACKED_COMPONENTS) && packs_with(group, &components[n], cell));
+	}
 
 	group->format.n_components = (int) n;
 	group->format.transformed = components->transformed && n >= 3;
@@ -53,8 +64,10 @@ form_group(Group *group, const Htj2kPlan *plan, const Htj2kTileComponent *compon
 }
 
 static void
-start_channel(Channel *channel, const Htj2kNeeds *needs, Htj2kRect pixels, uint8_t *repeated)
+start_channel(Channel *channel, const Htj2kNeeds *needs, uint8_t *repeated)
 {
+	Htj2kRect pixels = channel->pixels;
+
 	channel->area = needs->areas[needs->component->levels];
 	channel->repeat_x = needs->component->repeat_x;
 	channel->repeat_y = needs->component->repeat_y;
@@ -107,7 +120,7 @@ start_group(Htj2kWorker *worker, Group *group)
 	for (int c = 0; c < n; c++) {
 		htj2k_synthesis_start(
 			&group->channels[c].synthesis, worker->window, &group->needs[c], &rows, &spans);
-		start_channel(&group->channels[c], &group->needs[c], group->pixels, rows);
+		start_channel(&group->channels[c], &group->needs[c], rows);
 		rows += row_size;
 	}
 	group->packed = (uint8_t *) spans;
@@ -140,9 +153,11 @@ repeat_samples(const Channel *channel, const uint8_t *from, int64_t width)
 		htj2k_copy_value(to + x * size, from + (inner + 1) * size, size);
 }
 
-static const void *
-channel_row(Channel *channel, int64_t y, int64_t width)
+static const uint8_t *
+channel_row(Channel *channel, int64_t y)
 {
+	int64_t width = htj2k_rect_width(channel->pixels);
+
 	if (y < channel->next_y)
 		return channel->row;
 
@@ -171,43 +186,96 @@ scatter(uint8_t *to, size_t pixel_bytes, const uint8_t *from, size_t size, size_
 			memcpy(to, from, size);
 }
 
-static void
-write_group(const Htj2kWindow *window, Group *group, uint32_t first_component)
+/* Where the first of some components goes. */
+static uint8_t *
+place_of(const Htj2kWindow *window, int64_t x, int64_t y, uint32_t component)
 {
 	const Htj2kPlan *plan = window->plan;
-	const Htj2kRowKernels *kernels = group->channels[0].synthesis.kernels;
-	size_t pixel_bytes = htj2k_plan_pixel_bytes(plan);
-	size_t group_bytes = (size_t) group->format.n_components * plan->packing.sample_bytes;
-	size_t stride = htj2k_rect_width(plan->area) * pixel_bytes;
-	size_t width = htj2k_rect_width(group->pixels);
-	uint8_t *to = window->pixels + (group->pixels.y0 - plan->area.y0) * stride +
-		(group->pixels.x0 - plan->area.x0) * pixel_bytes +
-		(size_t) first_component * plan->packing.sample_bytes;
+	size_t pixel = (y - plan->area.y0) * htj2k_rect_width(plan->area) + (x - plan->area.x0);
 
-	for (int64_t y = group->pixels.y0; y < group->pixels.y1; y++, to += stride) {
-		const void *rows[HTJ2K_PACKED_COMPONENTS];
+	return window->pixels + pixel * htj2k_plan_pixel_bytes(plan) +
+		(size_t) component * plan->packing.sample_bytes;
+}
 
-		for (int c = 0; c < group->format.n_components; c++)
-			rows[c] = channel_row(&group->channels[c], y, (int64_t) width);
-		if (group_bytes == pixel_bytes)
-			kernels->pack(to, stride, rows, width, &group->format);
-		else {
-			kernels->pack(group->packed, 0, rows, width, &group->format);
-			scatter(to, pixel_bytes, group->packed, group_bytes, width);
-		}
+/* Packs columns `x0` up to `x1` of row `y`, for the format's components from channel `first` on. */
+HTJ2K_INLINE void
+write_run(const Htj2kWindow *window, Group *group, const Htj2kPixelFormat *format, int first,
+	int64_t x0, int64_t x1, int64_t y)
+{
+	const Htj2kSynthesis *synthesis = &group->channels[first].synthesis;
+	size_t pixel_bytes = htj2k_plan_pixel_bytes(window->plan);
+	size_t own_bytes = (size_t) format->n_components * format->packing.sample_bytes;
+	uint8_t *to = place_of(window, x0, y, synthesis->component->index);
+	const void *rows[HTJ2K_PACKED_COMPONENTS];
+
+	for (int c = 0; c < format->n_components; c++) {
+		Channel *channel = &group->channels[first + c];
+
+		rows[c] = channel_row(channel, y) + (x0 - channel->pixels.x0) * synthesis->value_bytes;
+	}
+	if (own_bytes == pixel_bytes)
+		synthesis->kernels->pack(
+			to, htj2k_rect_width(window->plan->area) * pixel_bytes, rows, x1 - x0, format);
+	else {
+		synthesis->kernels->pack(group->packed, 0, rows, x1 - x0, format);
+		scatter(to, pixel_bytes, group->packed, own_bytes, x1 - x0);
 	}
 }
 
-bool
-htj2k_cell_prepare(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell)
+/* What one channel supplies to a row, on either side of the columns that are `done`. */
+static void
+write_edges(const Htj2kWindow *window, Group *group, int channel, int64_t y, Htj2kRect done)
 {
-	const Htj2kPlan *plan = worker->window->plan;
+	Htj2kPixelFormat alone = { 1, false, { group->format.ranges[channel] }, group->format.packing };
+	Htj2kRect own = group->channels[channel].pixels;
+
+	if (y < own.y0 || y >= own.y1)
+		return;
+	if (y < done.y0 || y >= done.y1)
+		done.x0 = done.x1 = own.x1;
+	if (own.x0 < done.x0)
+		write_run(window, group, &alone, channel, own.x0, done.x0, y);
+	if (done.x1 < own.x1)
+		write_run(window, group, &alone, channel, done.x1, own.x1, y);
+}
+
+static void
+write_group(const Htj2kWindow *window, Group *group)
+{
+	Htj2kRect common = group->common;
+	bool has_edges = !htj2k_rect_contains(common, group->pixels);
+
+	for (int64_t y = group->pixels.y0; y < group->pixels.y1; y++) {
+		if (y >= common.y0 && y < common.y1)
+			write_run(window, group, &group->format, 0, common.x0, common.x1, y);
+		for (int c = 0; has_edges && c < group->format.n_components; c++)
+			write_edges(window, group, c, y, common);
+	}
+}
+
+static void
+form_first_group(Group *group, const Htj2kPlan *plan, uint32_t tile, Htj2kRect cell)
+{
+	form_group(group, plan, &plan->components[(size_t) tile * plan->n_components],
+		plan->n_components, cell);
+}
+
+void
+htj2k_cell_claim(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell)
+{
 	Group group;
 
-	form_group(&group, plan, &plan->components[(size_t) tile * plan->n_components],
-		plan->n_components, cell);
+	form_first_group(&group, worker->window->plan, tile, cell);
 	htj2k_patches_claim(worker, group.needs, group.format.n_components);
-	return htj2k_patches_ready(worker->window, group.needs, group.format.n_components, false);
+}
+
+bool
+htj2k_cell_is_ready(Htj2kWindow *window, uint32_t tile, Htj2kRect cell)
+{
+	Group group;
+
+	form_first_group(&group, window->plan, tile, cell);
+	return htj2k_patches_ready(window, group.needs, group.format.n_components, false);
 }
 
 void
@@ -223,12 +291,15 @@ htj2k_cell_decode(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell, bool alone
 		if (htj2k_rect_is_empty(group.pixels))
 			continue;
 
-		htj2k_patches_claim(worker, group.needs, group.format.n_components);
+		if (first > 0) {
+			htj2k_patches_claim(worker, group.needs, group.format.n_components);
+			htj2k_blocks_flush(worker);
+		}
 		if (!alone)
 			htj2k_patches_ready(window, group.needs, group.format.n_components, true);
 		if (window->failed || !start_group(worker, &group))
 			return;
-		write_group(window, &group, first);
+		write_group(window, &group);
 		for (int c = 0; c < group.format.n_components; c++)
 			htj2k_patches_release(window, &group.needs[c]);
 	}

@@ -21,6 +21,10 @@
  */
 #define CELL_LEAD 12
 
+/* The cells of small tiles are taken several at a turn, so that their blocks fill batches. */
+#define TURN_SAMPLES (1 << 17)
+#define MOST_TURN_CELLS 8
+
 /* Waking a thread for less work than this costs more than it saves. */
 #define SAMPLES_PER_THREAD 65536
 
@@ -37,9 +41,14 @@ typedef struct {
 } Cell;
 
 typedef struct {
+	Cell cells[MOST_TURN_CELLS];
+	size_t n_cells;
+} Turn;
+
+typedef struct {
 	Htj2kWindow window;
 	Tile *tiles;
-	size_t n_cells;
+	size_t n_cells, cells_per_turn;
 	Htj2kWorker *workers;
 	size_t n_workers;
 	_Alignas(64) atomic_size_t next_cell;
@@ -166,23 +175,43 @@ cut_into_cells(Schedule *schedule, GError **error)
 	return TRUE;
 }
 
-/* Finds the next cell that nobody has, in `cell`'s tile or a later one. */
+/* Takes the next cells that nobody has. The search for their tiles goes on from `*tile`. */
 static bool
-take_cell(Schedule *schedule, Cell *cell)
+take_turn(Schedule *schedule, const Tile **tile, Turn *turn)
 {
-	size_t index = schedule->next_cell++;
+	size_t index = atomic_fetch_add(&schedule->next_cell, schedule->cells_per_turn);
 
 	if (index >= schedule->n_cells || schedule->window.failed)
 		return false;
 
-	const Tile *tile = &schedule->tiles[cell->tile];
+	turn->n_cells = MIN(schedule->cells_per_turn, schedule->n_cells - index);
+	for (size_t i = 0; i < turn->n_cells; i++, index++) {
+		while (index >= (*tile)->first_cell + (*tile)->columns * (*tile)->rows)
+			++*tile;
 
-	while (index >= tile->first_cell + tile->columns * tile->rows)
-		tile++;
-	index -= tile->first_cell;
-	*cell = (Cell){ (uint32_t) (tile - schedule->tiles),
-		cell_at(tile, index % tile->columns, index / tile->columns),
-		schedule->n_workers == 1 || tile->columns * tile->rows == 1 };
+		const Tile *in = *tile;
+		size_t number = index - in->first_cell;
+
+		turn->cells[i] = (Cell){ (uint32_t) (in - schedule->tiles),
+			cell_at(in, number % in->columns, number / in->columns),
+			schedule->n_workers == 1 || in->columns * in->rows == 1 };
+	}
+	return true;
+}
+
+/* Does a turn's first blocks early, and says whether it could go on without waiting. */
+static bool
+prepare_turn(Htj2kWorker *worker, const Turn *turn)
+{
+	const Cell *end = turn->cells + turn->n_cells;
+
+	for (const Cell *cell = turn->cells; cell < end; cell++)
+		htj2k_cell_claim(worker, cell->tile, cell->pixels);
+	htj2k_blocks_flush(worker);
+
+	for (const Cell *cell = turn->cells; cell < end; cell++)
+		if (!cell->alone && !htj2k_cell_is_ready(worker->window, cell->tile, cell->pixels))
+			return false;
 	return true;
 }
 
@@ -191,20 +220,31 @@ work(void *data, size_t index)
 {
 	Schedule *schedule = data;
 	Htj2kWorker *worker = &schedule->workers[index];
-	Cell cell = { 0 };
+	const Tile *tile = schedule->tiles;
+	Turn turns[2];
 
-	for (bool more = take_cell(schedule, &cell); more;) {
-		Cell next = cell;
-		bool held_up = !cell.alone && !htj2k_cell_prepare(worker, cell.tile, cell.pixels);
+	for (bool more = take_turn(schedule, &tile, turns), odd = false; more; odd = !odd) {
+		Turn *turn = &turns[odd], *next = &turns[!odd];
+		bool held_up = !prepare_turn(worker, turn);
 
-		/* Rather than wait for another thread's patches, start on those of the next cell. */
-		if (held_up && (more = take_cell(schedule, &next)))
-			htj2k_cell_prepare(worker, next.tile, next.pixels);
-		htj2k_cell_decode(worker, cell.tile, cell.pixels, cell.alone);
+		/* Rather than wait for another thread's patches, start on those of the next turn. */
+		if (held_up && (more = take_turn(schedule, &tile, next)))
+			prepare_turn(worker, next);
+		for (const Cell *cell = turn->cells; cell < turn->cells + turn->n_cells; cell++)
+			htj2k_cell_decode(worker, cell->tile, cell->pixels, cell->alone);
 		if (!held_up)
-			more = take_cell(schedule, &next);
-		cell = next;
+			more = take_turn(schedule, &tile, next);
 	}
+}
+
+static size_t
+count_cells_per_turn(const Schedule *schedule)
+{
+	size_t samples = (size_t) count_samples(schedule->window.plan);
+	size_t fitting = TURN_SAMPLES * schedule->n_cells / samples;
+	size_t fair = schedule->n_cells / (schedule->n_workers > 1 ? 4 * schedule->n_workers : 1);
+
+	return CLAMP(MIN(fitting, fair), 1, MOST_TURN_CELLS);
 }
 
 static size_t
@@ -233,6 +273,7 @@ run_cells(Schedule *schedule, GError **error)
 {
 	size_t threads = schedule->n_workers = count_threads(schedule);
 
+	schedule->cells_per_turn = count_cells_per_turn(schedule);
 	if (!(schedule->workers = htj2k_buffer_take(threads * sizeof(Htj2kWorker), error)))
 		return FALSE;
 	for (size_t i = 0; i < threads; i++)

@@ -299,7 +299,6 @@ htj2k_patches_claim(Htj2kWorker *worker, const Htj2kNeeds *needs, int n_componen
 			for (int band = MAX(first, 0); band < MIN(first + 3, htj2k_needs_n_bands(&needs[c]));
 				 band++)
 				claim_band(worker, &needs[c], band);
-	htj2k_blocks_flush(worker);
 }
 
 static bool

@@ -132,7 +132,8 @@ gboolean htj2k_patches_lay_out(Htj2kWindow *window, GError **error);
 /* Records the needs of a whole column, or a whole row, of a tile's cells. */
 void htj2k_patches_expect(Htj2kWindow *window, const Htj2kNeeds *needs, bool column, bool row);
 
-/* Decodes the patches of some components of a cell, except those that other threads have claimed.
+/* Claims the patches of some components of a cell, except those that other threads have. They are
+ * decoded by the next flush of blocks.
  */
 void htj2k_patches_claim(Htj2kWorker *worker, const Htj2kNeeds *needs, int n_components);
 
@@ -163,8 +164,9 @@ void htj2k_blocks_flush(Htj2kWorker *worker);
 
 /* cpu_cell.c */
 
-/* Does the cell's first blocks early, and says whether it could go on without waiting. */
-bool htj2k_cell_prepare(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell);
+/* These two are for the patches of the components that a cell does first. */
+void htj2k_cell_claim(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell);
+bool htj2k_cell_is_ready(Htj2kWindow *window, uint32_t tile, Htj2kRect cell);
 
-/* A cell is `alone` if no other thread works on its tile. */
+/* The cell has been claimed. It is `alone` if no other thread works on its tile. */
 void htj2k_cell_decode(Htj2kWorker *worker, uint32_t tile, Htj2kRect cell, bool alone);
