@@ -191,9 +191,9 @@ static uint8_t *
 place_of(const Htj2kWindow *window, int64_t x, int64_t y, uint32_t component)
 {
 	const Htj2kPlan *plan = window->plan;
-	size_t pixel = (y - plan->area.y0) * htj2k_rect_width(plan->area) + (x - plan->area.x0);
 
-	return window->pixels + pixel * htj2k_plan_pixel_bytes(plan) +
+	return window->pixels + (y - plan->area.y0) * window->stride +
+		(x - plan->area.x0) * htj2k_plan_pixel_bytes(plan) +
 		(size_t) component * plan->packing.sample_bytes;
 }
 
@@ -214,8 +214,7 @@ write_run(const Htj2kWindow *window, Group *group, const Htj2kPixelFormat *forma
 		rows[c] = channel_row(channel, y) + (x0 - channel->pixels.x0) * synthesis->value_bytes;
 	}
 	if (own_bytes == pixel_bytes)
-		synthesis->kernels->pack(
-			to, htj2k_rect_width(window->plan->area) * pixel_bytes, rows, x1 - x0, format);
+		synthesis->kernels->pack(to, window->stride, rows, x1 - x0, format);
 	else {
 		synthesis->kernels->pack(group->packed, 0, rows, x1 - x0, format);
 		scatter(to, pixel_bytes, group->packed, own_bytes, x1 - x0);

@@ -54,7 +54,8 @@ typedef struct {
 	const Htj2kRequest *request;
 	const Htj2kPlan *plan;
 	const Htj2kCpuKernels *kernels;
-	uint8_t *pixels;
+	uint8_t *pixels; /* The top left of the plan's area */
+	size_t stride;
 
 	Htj2kPatchGrid *grids; /* One for each band */
 	Htj2kPatch *patches;
@@ -124,6 +125,12 @@ htj2k_needs_band(const Htj2kNeeds *needs, int band)
 	return band == 0 ? needs->areas[0]
 					 : htj2k_rect_subband(needs->supports[(band + 2) / 3], 1 + (band + 2) % 3);
 }
+
+/* cpu_schedule.c */
+
+/* Decodes a plan, and judges its blocks' statuses as htj2k_plan_judge() does. */
+gboolean htj2k_schedule_run(const Htj2kRequest *request, const Htj2kPlan *plan, uint8_t *pixels,
+	size_t stride, GError **damage, GError **error);
 
 /* cpu_patches.c */
 

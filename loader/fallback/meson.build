@@ -6,6 +6,7 @@ fallback_sources = files(
   'cpu_cell.c',
   'cpu_engine.c',
   'cpu_patches.c',
+  'cpu_schedule.c',
   'cpu_synthesis.c',
   'cpu_window.c',
   'openjpeg_engine.c',

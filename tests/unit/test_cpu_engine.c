@@ -100,7 +100,7 @@ assert_window_is_crop(const Htj2kRequest *request, Htj2kRect all, const Htj2kPix
 	return blocks;
 }
 
-/* Each spans several cells and patches both ways. */
+/* Each spans several cells and patches both ways, or many tiles. */
 static const EncoderOptions large_images[] = {
 	{ .width = 2100, .height = 300, .n_components = 3, .transform = true, .style.levels = 5 },
 	{ .width = 1100,
@@ -124,6 +124,26 @@ static const EncoderOptions large_images[] = {
 		.height = 1100,
 		.picture = ENCODER_PICTURE_SPARSE,
 		.style = { .block_width_log2 = 2, .block_height_log2 = 10, .coder = ENCODER_MIXED } },
+	/* Its tiles are decoded in runs. */
+	{ .width = 1500,
+		.height = 700,
+		.x0 = 37,
+		.y0 = 11,
+		.tile_width = 120,
+		.tile_height = 72,
+		.n_components = 3,
+		.n_formats = 3,
+		.formats = { { 0 }, { .dx = 2, .dy = 2 }, { .dx = 3 } },
+		.style = { .levels = 3, .block_width_log2 = 4, .block_height_log2 = 4 } },
+	/* Its tiles end inside samples, so they are taken in turns of one plan. */
+	{ .width = 700,
+		.height = 500,
+		.tile_width = 67,
+		.tile_height = 45,
+		.n_components = 3,
+		.n_formats = 3,
+		.formats = { { 0 }, { .dx = 2, .dy = 2 }, { .dx = 2, .dy = 2 } },
+		.style = { .levels = 2, .irreversible = true } },
 };
 
 static void
@@ -269,6 +289,34 @@ START_TEST(test_first_bad_block_fails_every_window)
 }
 END_TEST
 
+START_TEST(test_runs_of_tiles_report_the_first_bad_block)
+{
+	EncoderOptions options = { .width = 640,
+		.height = 640,
+		.tile_width = 64,
+		.tile_height = 64,
+		.style.levels = 2,
+		.picture = ENCODER_PICTURE_NOISE };
+	g_autoptr(Encoded) encoded = encoder_encode(&options);
+	g_autoptr(Stream) stream = stream_open(encoded->data, encoded->length, true);
+	g_auto(Htj2kPixels) whole = { 0 }, pixels = { 0 };
+	g_autoptr(GError) error = NULL;
+
+	decode(&stream->request, &whole);
+
+	g_autoptr(GError) expected = damage_two_blocks(stream, encoded->data);
+
+	stream->request.threads = 4;
+	stream->request.view.salvage = _i;
+	ck_assert_int_eq(htj2k_cpu_decode(&stream->request, &pixels, &error), _i);
+	assert_contains((_i ? pixels.damage : error)->message, expected->message);
+
+	/* All but the first and the last row of tiles is whole. */
+	if (_i)
+		ck_assert_mem_eq(pixels.data + 64 * 640, whole.data + 64 * 640, 512 * 640);
+}
+END_TEST
+
 START_TEST(test_read_error_stops_all_threads)
 {
 	g_autoptr(Encoded) encoded = encoder_encode(&large_images[0]);
@@ -349,6 +397,7 @@ test_suite(void)
 	tcase_add_loop_test(tests, test_sweep_decodes_each_block_once, 0, G_N_ELEMENTS(large_images));
 	tcase_add_test(tests, test_small_carry_still_helps);
 	tcase_add_loop_test(tests, test_first_bad_block_fails_every_window, 0, 2);
+	tcase_add_loop_test(tests, test_runs_of_tiles_report_the_first_bad_block, 0, 2);
 	tcase_add_test(tests, test_read_error_stops_all_threads);
 	return suite;
 }
