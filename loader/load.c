@@ -144,9 +144,15 @@ read_headers(Htj2kLoad *load, const Htj2kOptions *options, GError **error)
 }
 
 static int
-count_pages(const Htj2kImage *image)
+count_pages(const Htj2kImage *image, const Htj2kRecipe *recipe)
 {
 	int count = 1;
+
+	/* Smaller pages hold blends of a palette's indices, which would give thumbnails false colours.
+	 */
+	for (size_t i = 0; i < recipe->n_bands; i++)
+		if (recipe->bands[i].palette)
+			return 1;
 
 	for (; count <= image->levels && count < HTJ2K_MOST_COUNTED_PAGES; count++) {
 		Htj2kRect page = htj2k_image_to_page(image, image->bounds, count);
@@ -179,7 +185,7 @@ describe(const Htj2kLoad *load, VipsImage *out)
 
 	out->Xoffset = page_offset(image->bounds.x0, image->finest_dx, load->view.page);
 	out->Yoffset = page_offset(image->bounds.y0, image->finest_dy, load->view.page);
-	vips_image_set_int(out, VIPS_META_N_PAGES, count_pages(image));
+	vips_image_set_int(out, VIPS_META_N_PAGES, count_pages(image, &colour->recipe));
 	vips_image_set_int(out, "bits-per-sample", colour->bits_per_sample);
 	if (image->tiles_across * image->tiles_down > 1) {
 		vips_image_set_int(out, "tile-width", (int) MIN(image->tile_width, G_MAXINT));

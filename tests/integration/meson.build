@@ -15,7 +15,7 @@ integration_tests = {
   'container': box_writer,
   'loader': [],
   'openjpeg': box_writer,
-  'thumbnail': [],
+  'thumbnail': box_writer,
 }
 
 foreach name, sources : integration_tests

@@ -1,6 +1,7 @@
 /* Shrink-on-load, in each of the three thumbnail operations. */
 #include <string.h>
 
+#include "tests/support/box_writer.h"
 #include "tests/support/module.h"
 
 enum {
@@ -133,12 +134,11 @@ START_TEST(a_cut_fails_only_if_it_matters)
 END_TEST
 
 static void
-assert_made_from_page(const Encoded *encoded, int way, const char *options, int page)
+assert_made_from_page(const void *data, size_t length, int way, const char *options, int page)
 {
 	g_autoptr(VipsImage) image =
-		thumbnail(encoded->data, encoded->length, way, (Request){ 150, 150, .options = options });
-	g_autoptr(VipsImage) loaded =
-		vips_image_new_from_buffer(encoded->data, encoded->length, "", "page", page, NULL);
+		thumbnail(data, length, way, (Request){ 150, 150, .options = options });
+	g_autoptr(VipsImage) loaded = vips_image_new_from_buffer(data, length, "", "page", page, NULL);
 	g_autoptr(VipsImage) expected = NULL;
 
 	assert_vips_ok(!image || !loaded || vips_thumbnail_image(loaded, &expected, 150, NULL));
@@ -149,10 +149,25 @@ START_TEST(resizes_the_least_page_that_covers_or_the_one_named)
 {
 	g_autoptr(Encoded) encoded = encoder_encode(&picture);
 
-	assert_made_from_page(encoded, _i, "", 3);
-	assert_made_from_page(encoded, _i, "page=1", 1);
-	assert_made_from_page(encoded, _i, "page=2", 2);
-	assert_made_from_page(encoded, _i, "page=11", 11);
+	assert_made_from_page(encoded->data, encoded->length, _i, "", 3);
+	assert_made_from_page(encoded->data, encoded->length, _i, "page=1", 1);
+	assert_made_from_page(encoded->data, encoded->length, _i, "page=2", 2);
+	assert_made_from_page(encoded->data, encoded->length, _i, "page=11", 11);
+}
+END_TEST
+
+START_TEST(a_palette_is_applied_before_shrinking)
+{
+	EncoderOptions options = { .width = 700,
+		.height = 500,
+		.n_formats = 1,
+		.formats = { { .depth = 2 } },
+		.style.levels = 3,
+		.picture = ENCODER_PICTURE_NOISE };
+	g_autoptr(GByteArray) file = file_new(&options,
+		BOXES(ENUMERATED("\x10"), BOX("pclr", "\0\4\3\7\7\7\xff\0\0\0\xff\0\0\0\xff\xff\xff\0")));
+
+	assert_made_from_page(file->data, file->len, _i, "", 0);
 }
 END_TEST
 
@@ -189,6 +204,7 @@ test_suite(void)
 	tcase_add_loop_test(tests, size_down_respects_orientation, 0, N_WAYS);
 	tcase_add_loop_test(tests, a_cut_fails_only_if_it_matters, 0, N_WAYS);
 	tcase_add_loop_test(tests, resizes_the_least_page_that_covers_or_the_one_named, 0, N_WAYS);
+	tcase_add_loop_test(tests, a_palette_is_applied_before_shrinking, 0, N_WAYS);
 	tcase_add_test(tests, pages_are_measured_without_loading_them);
 	return suite;
 }
