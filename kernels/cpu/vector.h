@@ -149,6 +149,16 @@ typedef VECTOR_OF(uint8_t, 16) ByteTable;
 #endif
 #endif
 
+#ifndef LEVEL_avx2
+/* The words at `index`, and in `next` those after them. */
+HTJ2K_INLINE U32
+gather_two_words(const uint8_t *bytes, U32 index, U32 *next)
+{
+	*next = gather_bytes(bytes + 4, index * 4);
+	return gather_bytes(bytes, index * 4);
+}
+#endif
+
 HTJ2K_INLINE bool
 any(Mask mask)
 {

@@ -54,20 +54,24 @@ bytes_above(U8 a, U8 b)
 	return (uint32_t) _mm256_movemask_epi8((Native) (a > b));
 }
 
+typedef union {
+	U32 all;
+	uint32_t each[LANES];
+} Indices;
+
+/* Reading indices back from memory is cheaper than extracting them. */
+#define KEEP_IN_MEMORY(indices) __asm__("" : "+m"(indices))
+
 /* By separate loads, which cost a few percent on Zen 5. The gather instruction is far slower on the
  * Intel processors that have the microcode against Downfall, and QEMU 7.2 emulates it wrongly.
  */
 HTJ2K_INLINE U32
 gather(const uint8_t *base, U32 index, size_t scale)
 {
-	union {
-		U32 all;
-		uint32_t each[LANES];
-	} indices = { index };
+	Indices indices = { index };
 	Native words[LANES];
 
-	/* Reading the indices back from memory is cheaper than extracting them. */
-	__asm__("" : "+m"(indices));
+	KEEP_IN_MEMORY(indices);
 	UNROLL
 	for (int i = 0; i < LANES; i++)
 		words[i] = _mm256_set1_epi32(LOAD(int, base + indices.each[i] * scale));
@@ -76,6 +80,26 @@ gather(const uint8_t *base, U32 index, size_t scale)
 		words[i] = _mm256_blend_epi32(words[i], words[i + 1], 0xaa);
 	return (U32) _mm256_blend_epi32(_mm256_blend_epi32(words[0], words[2], 0xcc),
 		_mm256_blend_epi32(words[4], words[6], 0xcc), 0xf0);
+}
+
+HTJ2K_INLINE U32
+gather_two_words(const uint8_t *bytes, U32 index, U32 *next)
+{
+	Indices indices = { index };
+	Native pairs[LANES];
+	__m256 halves[2];
+
+	KEEP_IN_MEMORY(indices);
+	UNROLL
+	for (int i = 0; i < LANES; i++)
+		pairs[i] = _mm256_set1_epi64x(LOAD(int64_t, bytes + (size_t) indices.each[i] * 4));
+	UNROLL
+	for (int i = 0; i < 2; i++)
+		halves[i] =
+			(__m256) _mm256_blend_epi32(_mm256_blend_epi32(pairs[2 * i], pairs[2 * i + 1], 0xcc),
+				_mm256_blend_epi32(pairs[2 * i + 4], pairs[2 * i + 5], 0xcc), 0xf0);
+	*next = (U32) _mm256_shuffle_ps(halves[0], halves[1], 0xdd);
+	return (U32) _mm256_shuffle_ps(halves[0], halves[1], 0x88);
 }
 
 HTJ2K_INLINE U32

@@ -135,7 +135,10 @@ fetch(const uint8_t *window, U32 places, Reach reach)
 
 	if (reach != REACH_ANY)
 		return funnel(window_words(window, words), window_words(window + 4, words), places);
-	return funnel(gather_bytes(window, words * 4), gather_bytes(window + 4, words * 4), places);
+
+	U32 high, low = gather_two_words(window, words, &high);
+
+	return funnel(low, high, places);
 }
 
 HTJ2K_INLINE U16
@@ -182,10 +185,13 @@ read_long(const Fields *fields, const uint8_t *window, U32 places, Reach reach, 
 	Stream *stream = fields->column->stream;
 	U32 quads = fields->quads, largest = stream->largest_value;
 	U32 bits = fetch(window, places, reach), values[4], samples[4];
+	const U32 *lengths = fields->lengths;
+	bool pairs_fit = reach == REACH_WORD ||
+		!any(less(splat(32), max32(lengths[0] + lengths[1], lengths[2] + lengths[3])));
 
 	UNROLL
 	for (int i = 0; i < 4; i++) {
-		U32 length = fields->lengths[i], top_bit = shift_left(splat(1), length);
+		U32 length = lengths[i], top_bit = shift_left(splat(1), length);
 		U32 v = (bits & (top_bit - 1)) | keep(has_bits(quads, splat(0x11 << i)), top_bit);
 		U32 magnitudes = (v >> 1) * stream->scale + stream->least;
 
@@ -193,7 +199,10 @@ read_long(const Fields *fields, const uint8_t *window, U32 places, Reach reach, 
 		samples[i] = (keep(less(splat(0), length), magnitudes) ^ -(v & 1)) + (v & 1);
 		largest = max32(largest, v);
 		places += length;
-		bits = reach == REACH_WORD ? shift_right(bits, length) : fetch(window, places, reach);
+		if (i == 1 ? reach == REACH_WORD : pairs_fit)
+			bits = shift_right(bits, length);
+		else if (i < 3)
+			bits = fetch(window, places, reach);
 	}
 	stream->largest_value = largest;
 	line->left[fields->column->slot] = values[1];
