@@ -193,12 +193,12 @@ outline_of(Htj2kRect page)
 static VipsImage *
 allow_any_order(VipsImage *image)
 {
-	g_autoptr(GObject) shared = G_OBJECT(image);
-	VipsImage *copy;
+	VipsImage *copy = NULL;
 
-	if (vips_copy(image, &copy, NULL))
-		return NULL;
-	vips_image_remove(copy, VIPS_META_SEQUENTIAL);
+	/* The operation cache may share the image itself. */
+	if (!vips_copy(image, &copy, NULL))
+		vips_image_remove(copy, VIPS_META_SEQUENTIAL);
+	g_object_unref(image);
 	return copy;
 }
 

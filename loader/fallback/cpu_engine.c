@@ -44,10 +44,16 @@ cut_into_runs(Runs *runs)
 	int page = runs->request->view.page;
 	int64_t step_x = (int64_t) image->finest_dx << page,
 			step_y = (int64_t) image->finest_dy << page;
-	double tile_samples = (double) htj2k_ceil_div(image->tile_width, step_x) *
-		(double) htj2k_ceil_div(image->tile_height, step_y) * image->n_components;
+	int64_t width = htj2k_ceil_div(image->tile_width, step_x);
+	int64_t height = htj2k_ceil_div(image->tile_height, step_y);
+	double tile_samples = (double) width * (double) height * image->n_components;
 
-	if (tile_samples > SMALL_TILE_SAMPLES || !tiles_end_on_whole_samples(image, page))
+	/* The tile cache keeps only the last plan's tiles, so each window would parse these afresh. */
+	bool spans_many_windows =
+		width > 2 * htj2k_rect_width(area) || height > 2 * htj2k_rect_height(area);
+
+	if (tile_samples > SMALL_TILE_SAMPLES || spans_many_windows ||
+		!tiles_end_on_whole_samples(image, page))
 		return 0;
 
 	runs->tiles = (Htj2kRect){ (area.x0 * step_x - image->tile_x0) / image->tile_width,

@@ -240,7 +240,7 @@ static size_t
 count_cells_per_turn(const Schedule *schedule)
 {
 	size_t samples = (size_t) count_samples(schedule->window.plan);
-	size_t fitting = TURN_SAMPLES * schedule->n_cells / samples;
+	size_t fitting = TURN_SAMPLES * schedule->n_cells / MAX(samples, 1);
 	size_t fair = schedule->n_cells / (schedule->n_workers > 1 ? 4 * schedule->n_workers : 1);
 
 	return CLAMP(MIN(fitting, fair), 1, MOST_TURN_CELLS);
