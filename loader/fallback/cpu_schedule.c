@@ -24,6 +24,9 @@
 #define TURN_SAMPLES (1 << 17)
 #define MOST_TURN_CELLS 8
 
+/* With fewer cells for each, threads finish sooner if they all take from one share. */
+#define LEAST_SHARE 4
+
 /* Waking a thread for less work than this costs more than it saves. */
 #define SAMPLES_PER_THREAD 65536
 
@@ -50,7 +53,6 @@ typedef struct {
 	size_t n_cells, cells_per_turn;
 	Htj2kWorker *workers;
 	size_t n_workers;
-	_Alignas(64) atomic_size_t next_cell;
 } Schedule;
 
 static size_t
@@ -174,28 +176,38 @@ cut_into_cells(Schedule *schedule, GError **error)
 	return TRUE;
 }
 
-/* Takes the next cells that nobody has. The search for their tiles goes on from `*tile`. */
-static bool
-take_turn(Schedule *schedule, const Tile **tile, Turn *turn)
+static Cell
+find_cell(const Schedule *schedule, size_t index)
 {
-	size_t index = atomic_fetch_add(&schedule->next_cell, schedule->cells_per_turn);
+	const Tile *tile = schedule->tiles;
 
-	if (index >= schedule->n_cells || schedule->window.failed)
-		return false;
+	/* The last tile that begins no later; those before it may have no cells. */
+	for (size_t count = schedule->window.plan->n_tiles; count > 1; count -= count / 2)
+		if (tile[count / 2].first_cell <= index)
+			tile += count / 2;
+	index -= tile->first_cell;
+	return (Cell){ (uint32_t) (tile - schedule->tiles),
+		cell_at(tile, index % tile->columns, index / tile->columns),
+		schedule->n_workers == 1 || tile->columns * tile->rows == 1 };
+}
 
-	turn->n_cells = MIN(schedule->cells_per_turn, schedule->n_cells - index);
-	for (size_t i = 0; i < turn->n_cells; i++, index++) {
-		while (index >= (*tile)->first_cell + (*tile)->columns * (*tile)->rows)
-			++*tile;
+/* Takes the next cells of worker `*share`. Once that has none left, it moves on to another's. */
+static bool
+take_turn(Schedule *schedule, size_t *share, Turn *turn)
+{
+	for (size_t tried = 0; tried < schedule->n_workers && !schedule->window.failed; tried++) {
+		Htj2kWorker *owner = &schedule->workers[*share];
+		size_t first = atomic_fetch_add(&owner->next_cell, schedule->cells_per_turn);
 
-		const Tile *in = *tile;
-		size_t number = index - in->first_cell;
-
-		turn->cells[i] = (Cell){ (uint32_t) (in - schedule->tiles),
-			cell_at(in, number % in->columns, number / in->columns),
-			schedule->n_workers == 1 || in->columns * in->rows == 1 };
+		if (first < owner->end_cell) {
+			turn->n_cells = MIN(schedule->cells_per_turn, owner->end_cell - first);
+			for (size_t i = 0; i < turn->n_cells; i++)
+				turn->cells[i] = find_cell(schedule, first + i);
+			return true;
+		}
+		*share = (*share + 1) % schedule->n_workers;
 	}
-	return true;
+	return false;
 }
 
 /* Does a turn's first blocks early, and says whether it could go on without waiting. */
@@ -219,20 +231,20 @@ work(void *data, size_t index)
 {
 	Schedule *schedule = data;
 	Htj2kWorker *worker = &schedule->workers[index];
-	const Tile *tile = schedule->tiles;
+	size_t share = index;
 	Turn turns[2];
 
-	for (bool more = take_turn(schedule, &tile, turns), odd = false; more; odd = !odd) {
+	for (bool more = take_turn(schedule, &share, turns), odd = false; more; odd = !odd) {
 		Turn *turn = &turns[odd], *next = &turns[!odd];
 		bool held_up = !prepare_turn(worker, turn);
 
 		/* Rather than wait for another thread's patches, start on those of the next turn. */
-		if (held_up && (more = take_turn(schedule, &tile, next)))
+		if (held_up && (more = take_turn(schedule, &share, next)))
 			prepare_turn(worker, next);
 		for (const Cell *cell = turn->cells; cell < turn->cells + turn->n_cells; cell++)
 			htj2k_cell_decode(worker, cell->tile, cell->pixels, cell->alone);
 		if (!held_up)
-			more = take_turn(schedule, &tile, next);
+			more = take_turn(schedule, &share, next);
 	}
 }
 
@@ -275,8 +287,13 @@ run_cells(Schedule *schedule, GError **error)
 	schedule->cells_per_turn = count_cells_per_turn(schedule);
 	if (!(schedule->workers = htj2k_buffer_take(threads * sizeof(Htj2kWorker), error)))
 		return FALSE;
+
+	size_t shares = schedule->n_cells >= LEAST_SHARE * threads ? threads : 1;
+
 	for (size_t i = 0; i < threads; i++)
-		schedule->workers[i] = (Htj2kWorker){ .window = &schedule->window };
+		schedule->workers[i] = (Htj2kWorker){ .window = &schedule->window,
+			.next_cell = schedule->n_cells * MIN(i, shares) / shares,
+			.end_cell = schedule->n_cells * MIN(i + 1, shares) / shares };
 
 	/* A lone thread may be one of the pool's, which must not be counted twice. */
 	if (threads == 1)

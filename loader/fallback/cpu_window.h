@@ -1,6 +1,6 @@
 /* The CPU engine's work on one window.
  *
- * The output is cut into cells, which threads take in turn. A cell synthesises every level from its
+ * The output is cut into cells, which threads share out. A cell synthesises every level from its
  * own support, a row at a time, so cells wait for nothing but coefficients. Those lie in patches:
  * rectangles of whole blocks of one subband. The first thread to need a patch decodes it, and the
  * last to use it recycles it.
@@ -83,6 +83,12 @@ typedef struct {
 
 /* What belongs to one thread. */
 typedef struct {
+	/* Its share of the cells, from which others take too once theirs are done. Neighbouring cells
+	 * use the same patches, which are slow to read from another core's cache.
+	 */
+	_Alignas(64) atomic_size_t next_cell;
+	size_t end_cell;
+
 	_Alignas(64) Htj2kWindow *window;
 	Htj2kArena arena;
 	Htj2kScratch block_scratch, coded_bytes, row_scratch, cell_scratch;
