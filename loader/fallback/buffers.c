@@ -19,6 +19,7 @@
 /* Lies just before the bytes that are handed out. */
 typedef struct {
 	_Alignas(64) size_t capacity; /* Of the whole allocation */
+	pthread_t taker; /* The last */
 } Header;
 
 static struct {
@@ -109,16 +110,30 @@ remove_idle(int index)
 	return header;
 }
 
-/* The newest is the likeliest to be in a cache. */
+/* The likeliest to be in this core's cache is the newest that this thread had, or else the newest.
+ */
 static Header *
 reuse(size_t capacity)
 {
-	Header *header = NULL;
+	int best = -1;
 
 	lock_pool();
-	for (int i = pool.n_idle - 1; i >= 0 && !header; i--)
-		if (pool.idle[i]->capacity >= capacity && pool.idle[i]->capacity <= capacity + capacity / 2)
-			header = remove_idle(i);
+	for (int i = pool.n_idle - 1; i >= 0; i--) {
+		const Header *idle = pool.idle[i];
+
+		if (idle->capacity < capacity || idle->capacity > capacity + capacity / 2)
+			continue;
+
+		bool is_own = pthread_equal(idle->taker, pthread_self());
+
+		if (best < 0 || is_own)
+			best = i;
+		if (is_own)
+			break;
+	}
+
+	Header *header = best < 0 ? NULL : remove_idle(best);
+
 	unlock_pool();
 	return header;
 }
@@ -153,6 +168,7 @@ htj2k_buffer_take(size_t size, GError **error)
 		htj2k_fail(error, HTJ2K_ERROR_MEMORY, "out of memory");
 		return NULL;
 	}
+	header->taker = pthread_self();
 	ASAN_POISON_MEMORY_REGION(header + 1, header->capacity - sizeof(Header));
 	ASAN_UNPOISON_MEMORY_REGION(header + 1, size);
 	return header + 1;
