@@ -58,6 +58,10 @@ void htj2k_codestream_trim(Htj2kCodestream *codestream);
 /* A tile's part of the reference grid. */
 Htj2kRect htj2k_image_tile_bounds(const Htj2kImage *image, uint32_t tile);
 
+/* The columns and rows of the tiles that hold some samples of a page, subsampled by dx and dy. */
+Htj2kRect htj2k_image_tiles_holding(
+	const Htj2kImage *image, Htj2kRect samples, int dx, int dy, int page);
+
 /* An area of the reference grid in page coordinates, those of the finest component at `page`. */
 Htj2kRect htj2k_image_to_page(const Htj2kImage *image, Htj2kRect area, int page);
 

@@ -272,6 +272,17 @@ htj2k_image_tile_bounds(const Htj2kImage *image, uint32_t tile)
 		(Htj2kRect){ x, y, x + image->tile_width, y + image->tile_height }, image->bounds);
 }
 
+Htj2kRect
+htj2k_image_tiles_holding(const Htj2kImage *image, Htj2kRect samples, int dx, int dy, int page)
+{
+	int64_t step_x = (int64_t) dx << page, step_y = (int64_t) dy << page;
+
+	return (Htj2kRect){ (samples.x0 * step_x - image->tile_x0) / image->tile_width,
+		(samples.y0 * step_y - image->tile_y0) / image->tile_height,
+		((samples.x1 - 1) * step_x - image->tile_x0) / image->tile_width + 1,
+		((samples.y1 - 1) * step_y - image->tile_y0) / image->tile_height + 1 };
+}
+
 static Htj2kRect
 subsample(Htj2kRect area, int dx, int dy, int page)
 {

@@ -34,14 +34,10 @@ tiles_needed(const Htj2kPlanner *planner)
 		Htj2kRect samples =
 			samples_shown(planner->plan->area, htj2k_component_area(c, image->bounds, page),
 				c->dx / image->finest_dx, c->dy / image->finest_dy);
-		int64_t step_x = (int64_t) c->dx << page, step_y = (int64_t) c->dy << page;
 
 		if (!htj2k_rect_is_empty(samples))
-			tiles = htj2k_rect_enclose(tiles,
-				(Htj2kRect){ (samples.x0 * step_x - image->tile_x0) / image->tile_width,
-					(samples.y0 * step_y - image->tile_y0) / image->tile_height,
-					((samples.x1 - 1) * step_x - image->tile_x0) / image->tile_width + 1,
-					((samples.y1 - 1) * step_y - image->tile_y0) / image->tile_height + 1 });
+			tiles = htj2k_rect_enclose(
+				tiles, htj2k_image_tiles_holding(image, samples, c->dx, c->dy, page));
 	}
 	return htj2k_rect_is_empty(tiles) ? (Htj2kRect){ 0, 0, 1, 1 } : tiles;
 }

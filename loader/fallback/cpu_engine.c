@@ -42,10 +42,8 @@ cut_into_runs(Runs *runs)
 	const Htj2kImage *image = runs->image;
 	Htj2kRect area = runs->request->area;
 	int page = runs->request->view.page;
-	int64_t step_x = (int64_t) image->finest_dx << page,
-			step_y = (int64_t) image->finest_dy << page;
-	int64_t width = htj2k_ceil_div(image->tile_width, step_x);
-	int64_t height = htj2k_ceil_div(image->tile_height, step_y);
+	int64_t width = htj2k_ceil_div(image->tile_width, (int64_t) image->finest_dx << page);
+	int64_t height = htj2k_ceil_div(image->tile_height, (int64_t) image->finest_dy << page);
 	double tile_samples = (double) width * (double) height * image->n_components;
 
 	/* The tile cache keeps only the last plan's tiles, so each window would parse these afresh. */
@@ -56,10 +54,7 @@ cut_into_runs(Runs *runs)
 		!tiles_end_on_whole_samples(image, page))
 		return 0;
 
-	runs->tiles = (Htj2kRect){ (area.x0 * step_x - image->tile_x0) / image->tile_width,
-		(area.y0 * step_y - image->tile_y0) / image->tile_height,
-		((area.x1 - 1) * step_x - image->tile_x0) / image->tile_width + 1,
-		((area.y1 - 1) * step_y - image->tile_y0) / image->tile_height + 1 };
+	runs->tiles = htj2k_image_tiles_holding(image, area, image->finest_dx, image->finest_dy, page);
 	runs->runs_across = htj2k_ceil_div(
 		htj2k_rect_width(runs->tiles), MAX((int64_t) (RUN_SAMPLES / tile_samples), 1));
 	runs->run_length = htj2k_ceil_div(htj2k_rect_width(runs->tiles), runs->runs_across);

@@ -23,6 +23,7 @@
 /* The cells of small tiles are taken several at a turn, so that their blocks fill batches. */
 #define TURN_SAMPLES (1 << 17)
 #define MOST_TURN_CELLS 8
+#define LEAST_TURNS_PER_THREAD 4
 
 /* With fewer cells for each, threads finish sooner if they all take from one share. */
 #define LEAST_SHARE 4
@@ -88,15 +89,8 @@ pixels_of_tile(const Htj2kTileComponent *components, uint32_t n_components)
 {
 	Htj2kRect all = { 0 };
 
-	for (uint32_t c = 0; c < n_components; c++) {
-		Htj2kRect one = components[c].pixels;
-
-		if (htj2k_rect_is_empty(all))
-			all = one;
-		else if (!htj2k_rect_is_empty(one))
-			all = (Htj2kRect){ MIN(all.x0, one.x0), MIN(all.y0, one.y0), MAX(all.x1, one.x1),
-				MAX(all.y1, one.y1) };
-	}
+	for (uint32_t c = 0; c < n_components; c++)
+		all = htj2k_rect_enclose(all, components[c].pixels);
 	return all;
 }
 
@@ -253,7 +247,8 @@ count_cells_per_turn(const Schedule *schedule)
 {
 	size_t samples = (size_t) count_samples(schedule->window.plan);
 	size_t fitting = TURN_SAMPLES * schedule->n_cells / MAX(samples, 1);
-	size_t fair = schedule->n_cells / (schedule->n_workers > 1 ? 4 * schedule->n_workers : 1);
+	size_t fair = schedule->n_cells /
+		(schedule->n_workers > 1 ? LEAST_TURNS_PER_THREAD * schedule->n_workers : 1);
 
 	return CLAMP(MIN(fitting, fair), 1, MOST_TURN_CELLS);
 }

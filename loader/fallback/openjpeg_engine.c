@@ -34,28 +34,24 @@ static Htj2kRect
 find_tiles(const Job *job)
 {
 	const Htj2kImage *image = job->image;
-	Htj2kRect area = job->request->area, tiles = { INT64_MAX, INT64_MAX, 0, 0 };
+	Htj2kRect area = job->request->area, tiles = { 0 };
 
 	for (uint32_t i = 0; i < image->n_components; i++) {
 		const Htj2kComponent *component = &image->components[i];
 		Htj2kRect all = component_area(job, component, image->bounds);
 		int repeat_x = component->dx / image->finest_dx;
 		int repeat_y = component->dy / image->finest_dy;
-		int64_t step_x = (int64_t) component->dx << job->request->view.page;
-		int64_t step_y = (int64_t) component->dy << job->request->view.page;
 
 		if (htj2k_rect_is_empty(all))
 			continue;
 
-		int64_t left = htj2k_max(area.x0 / repeat_x, all.x0) * step_x - image->tile_x0;
-		int64_t top = htj2k_max(area.y0 / repeat_y, all.y0) * step_y - image->tile_y0;
-		int64_t right = htj2k_max((area.x1 - 1) / repeat_x, all.x0) * step_x - image->tile_x0;
-		int64_t bottom = htj2k_max((area.y1 - 1) / repeat_y, all.y0) * step_y - image->tile_y0;
+		Htj2kRect samples = { htj2k_max(area.x0 / repeat_x, all.x0),
+			htj2k_max(area.y0 / repeat_y, all.y0), htj2k_max((area.x1 - 1) / repeat_x, all.x0) + 1,
+			htj2k_max((area.y1 - 1) / repeat_y, all.y0) + 1 };
 
-		tiles.x0 = htj2k_min(tiles.x0, left / image->tile_width);
-		tiles.y0 = htj2k_min(tiles.y0, top / image->tile_height);
-		tiles.x1 = htj2k_max(tiles.x1, right / image->tile_width + 1);
-		tiles.y1 = htj2k_max(tiles.y1, bottom / image->tile_height + 1);
+		tiles = htj2k_rect_enclose(tiles,
+			htj2k_image_tiles_holding(
+				image, samples, component->dx, component->dy, job->request->view.page));
 	}
 	return tiles;
 }
