@@ -73,7 +73,8 @@ typedef struct {
 	void (*load)(void *to, const Htj2kSpan *spans, size_t n_spans, size_t y, const Htj2kBand *band);
 
 	/* Synthesises a row in which low[k] is sample 2k and high[k] is sample 2k + 1. With n lifting
-	 * steps, to[i] becomes sample i + 1 - n; it is valid from i = 2n - 1 up to 2 * pairs.
+	 * steps, to[i] becomes sample i + 1 - n; it is valid from i = 2n - 1 up to 2 * pairs. This and
+	 * lift_both_ways may read one value before a row of high-pass samples.
 	 */
 	void (*lift_across)(void *to, const void *low, const void *high, size_t pairs);
 
