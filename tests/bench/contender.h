@@ -10,6 +10,7 @@ G_BEGIN_DECLS
 typedef struct {
 	const uint8_t *bytes;
 	size_t length;
+	int page; /* Only the engines and their peers heed it */
 
 	size_t width, height, components;
 	int depth, sample_bytes;
@@ -51,7 +52,7 @@ extern const Contender openjph_contender;
 gboolean bench_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* The bytes must outlive the subject. */
-Subject *subject_new(const uint8_t *bytes, size_t length, GError **error);
+Subject *subject_new(const uint8_t *bytes, size_t length, int page, GError **error);
 void subject_free(Subject *subject);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Subject, subject_free)
 

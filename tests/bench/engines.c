@@ -20,7 +20,7 @@ open_codestream(Htj2kInput *input, GError **error)
 static void
 describe(Subject *subject, const Htj2kImage *image)
 {
-	Htj2kRect page = htj2k_image_to_page(image, image->bounds, 0);
+	Htj2kRect page = htj2k_image_to_page(image, image->bounds, subject->page);
 
 	subject->width = htj2k_rect_width(page);
 	subject->height = htj2k_rect_height(page);
@@ -43,8 +43,8 @@ decode_page(Htj2kDecode *decode, const Subject *subject, Htj2kCodestream *codest
 	const Htj2kImage *image = htj2k_codestream_image(codestream);
 	Htj2kRequest request = {
 		.codestream = codestream,
-		.view.packing.sample_bytes = subject->sample_bytes,
-		.area = htj2k_image_to_page(image, image->bounds, 0),
+		.view = { .page = subject->page, .packing.sample_bytes = subject->sample_bytes },
+		.area = htj2k_image_to_page(image, image->bounds, subject->page),
 		.threads = threads,
 	};
 
@@ -52,11 +52,11 @@ decode_page(Htj2kDecode *decode, const Subject *subject, Htj2kCodestream *codest
 }
 
 Subject *
-subject_new(const uint8_t *bytes, size_t length, GError **error)
+subject_new(const uint8_t *bytes, size_t length, int page, GError **error)
 {
 	Htj2kInput input = { .length = length, .memory = bytes };
 	g_autoptr(Htj2kCodestream) codestream = open_codestream(&input, error);
-	Subject subject = { .bytes = bytes, .length = length };
+	Subject subject = { .bytes = bytes, .length = length, .page = page };
 	g_auto(Htj2kPixels) pixels = { 0 };
 
 	if (!codestream)

@@ -16,6 +16,11 @@ ROUNDS = 3
 OVERRUN = 4
 DEVIATION_TOLERANCE = 0.05
 
+CORES = len(os.sched_getaffinity(0))
+CPU = "engine:cpu:1:1"
+CUDA = f"engine:cuda:1:{CORES}"
+NVJPEG2000 = ["nvjpeg2k:image:1:1", *(f"nvjpeg2k:tiles:1:{n}" for n in sorted({1, 4, CORES}))]
+
 Command = tuple[list[str | Path], dict[str, str]]
 
 

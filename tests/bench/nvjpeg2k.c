@@ -71,6 +71,8 @@ decoder_open(Caller *caller, GError **error)
 	decoder->by_tiles = g_str_equal(caller->variant, "tiles");
 	if (decoder->by_tiles && subject->tiles == 1)
 		return bench_fail(error, "not tiled");
+	if (subject->page > 0 && subject->tiles > 1)
+		return bench_fail(error, "pages of tiled files are not timed");
 	if (subject->components > MAX_COMPONENTS || subject->sample_bytes > 2)
 		return bench_fail(error, "too many components or bits");
 
@@ -111,6 +113,21 @@ decoder_close(Caller *caller)
 	g_free(decoder);
 }
 
+/* Only the call for a tile can leave out resolutions. */
+static gboolean
+decode_whole(const Decoder *decoder, Worker *worker, const Lane *lane, nvjpeg2kImage_t *output)
+{
+	GError **error = &worker->error;
+	uint32_t resolutions;
+
+	if (decoder->subject->page == 0)
+		return LIBRARY(error, nvjpeg2kDecodeImage, decoder->handle, lane->state, worker->parsed,
+			lane->params, output, lane->stream);
+	return LIBRARY(error, nvjpeg2kStreamGetResolutionsInTile, worker->parsed, 0, &resolutions) &&
+		LIBRARY(error, nvjpeg2kDecodeTile, decoder->handle, lane->state, worker->parsed,
+			lane->params, 0, resolutions - decoder->subject->page, output, lane->stream);
+}
+
 /* Queues the decode and the download of one tile, or of the whole image. */
 static gboolean
 queue(const Decoder *decoder, Worker *worker, const Lane *lane, const nvjpeg2kImageInfo_t *info,
@@ -130,8 +147,7 @@ queue(const Decoder *decoder, Worker *worker, const Lane *lane, const nvjpeg2kIm
 		subject->components };
 
 	if (!decoder->by_tiles)
-		return LIBRARY(error, nvjpeg2kDecodeImage, decoder->handle, lane->state, worker->parsed,
-				   lane->params, &output, lane->stream) &&
+		return decode_whole(decoder, worker, lane, &output) &&
 			CUDA(error, cudaMemcpyAsync, decoder->pixels, decoder->d_pixels, subject_size(subject),
 				cudaMemcpyDeviceToHost, lane->stream);
 
@@ -164,7 +180,8 @@ work(void *data, size_t index)
 	gboolean ok = LIBRARY(&worker->error, nvjpeg2kStreamParse, decoder->handle, subject->bytes,
 					  subject->length, 0, 0, worker->parsed) &&
 		LIBRARY(&worker->error, nvjpeg2kStreamGetImageInfo, worker->parsed, &info);
-	if (ok && (info.image_width != subject->width || info.image_height != subject->height))
+	if (ok && subject->page == 0 &&
+		(info.image_width != subject->width || info.image_height != subject->height))
 		ok = bench_fail(
 			&worker->error, "it makes the size %ux%u", info.image_width, info.image_height);
 

@@ -33,6 +33,7 @@ decode(const Caller *caller, ojph::codestream *codestream, GError **error)
 	file.open(subject->bytes, subject->length);
 	codestream->restart();
 	codestream->read_headers(&file);
+	codestream->restrict_input_resolution(subject->page, subject->page);
 	codestream->create();
 
 	size_t lines = 0;

@@ -3,7 +3,7 @@
  *   timer SECONDS NAME:VARIANT:CALLERS:THREADS,... FILE...
  *
  * Each contender first makes a checking run, which is all it does if SECONDS is 0. The exit status
- * is 1 if any failed.
+ * is 1 if any failed. BENCH_PAGE chooses a page other than 0.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -270,10 +270,11 @@ time_file(const char *path, GStrv labels, double seconds)
 	g_autoptr(GError) error = NULL;
 	g_autofree char *bytes = NULL;
 	g_autoptr(Subject) subject = NULL;
+	const char *page = g_getenv("BENCH_PAGE");
 	gsize length;
 
 	if (g_file_get_contents(path, &bytes, &length, &error))
-		subject = subject_new((const uint8_t *) bytes, length, &error);
+		subject = subject_new((const uint8_t *) bytes, length, page ? atoi(page) : 0, &error);
 
 	printf("{");
 	gboolean ok = subject && time_subject(subject, labels, seconds);
