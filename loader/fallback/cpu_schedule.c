@@ -28,6 +28,9 @@
 /* With fewer cells for each, threads finish sooner if they all take from one share. */
 #define LEAST_SHARE 4
 
+/* Each share keeps rows of patches alive across the window, at its top and where it has got to. */
+#define MOST_SHARES 2
+
 /* Waking a thread for less work than this costs more than it saves. */
 #define SAMPLES_PER_THREAD 65536
 
@@ -48,12 +51,19 @@ typedef struct {
 	size_t n_cells;
 } Turn;
 
+/* Neighbouring cells use the same patches, which are slow to read from another core's cache. */
+typedef struct {
+	_Alignas(64) atomic_size_t next_cell;
+	size_t end_cell;
+} Share;
+
 typedef struct {
 	Htj2kWindow window;
 	Tile *tiles;
 	size_t n_cells, cells_per_turn;
 	Htj2kWorker *workers;
-	size_t n_workers;
+	size_t n_workers, n_shares;
+	Share *shares;
 } Schedule;
 
 static size_t
@@ -185,21 +195,21 @@ find_cell(const Schedule *schedule, size_t index)
 		schedule->n_workers == 1 || tile->columns * tile->rows == 1 };
 }
 
-/* Takes the next cells of worker `*share`. Once that has none left, it moves on to another's. */
+/* Takes the next cells of `*share`. Once that has none left, it moves on to another. */
 static bool
 take_turn(Schedule *schedule, size_t *share, Turn *turn)
 {
-	for (size_t tried = 0; tried < schedule->n_workers && !schedule->window.failed; tried++) {
-		Htj2kWorker *owner = &schedule->workers[*share];
-		size_t first = atomic_fetch_add(&owner->next_cell, schedule->cells_per_turn);
+	for (size_t tried = 0; tried < schedule->n_shares && !schedule->window.failed; tried++) {
+		Share *from = &schedule->shares[*share];
+		size_t first = atomic_fetch_add(&from->next_cell, schedule->cells_per_turn);
 
-		if (first < owner->end_cell) {
-			turn->n_cells = MIN(schedule->cells_per_turn, owner->end_cell - first);
+		if (first < from->end_cell) {
+			turn->n_cells = MIN(schedule->cells_per_turn, from->end_cell - first);
 			for (size_t i = 0; i < turn->n_cells; i++)
 				turn->cells[i] = find_cell(schedule, first + i);
 			return true;
 		}
-		*share = (*share + 1) % schedule->n_workers;
+		*share = (*share + 1) % schedule->n_shares;
 	}
 	return false;
 }
@@ -225,7 +235,7 @@ work(void *data, size_t index)
 {
 	Schedule *schedule = data;
 	Htj2kWorker *worker = &schedule->workers[index];
-	size_t share = index;
+	size_t share = index % schedule->n_shares;
 	Turn turns[2];
 
 	for (bool more = take_turn(schedule, &share, turns), odd = false; more; odd = !odd) {
@@ -283,19 +293,18 @@ run_cells(Schedule *schedule, GError **error)
 	if (!(schedule->workers = htj2k_buffer_take(threads * sizeof(Htj2kWorker), error)))
 		return FALSE;
 
-	size_t shares = schedule->n_cells >= LEAST_SHARE * threads ? threads : 1;
+	Share shares[MOST_SHARES];
+	size_t n_shares = schedule->n_cells >= LEAST_SHARE * threads ? MIN(threads, MOST_SHARES) : 1;
 
+	schedule->shares = shares;
+	schedule->n_shares = n_shares;
+	for (size_t i = 0; i < n_shares; i++)
+		shares[i] =
+			(Share){ schedule->n_cells * i / n_shares, schedule->n_cells * (i + 1) / n_shares };
 	for (size_t i = 0; i < threads; i++)
-		schedule->workers[i] = (Htj2kWorker){ .window = &schedule->window,
-			.next_cell = schedule->n_cells * MIN(i, shares) / shares,
-			.end_cell = schedule->n_cells * MIN(i + 1, shares) / shares };
+		schedule->workers[i] = (Htj2kWorker){ .window = &schedule->window };
 
-	/* A lone thread may be one of the pool's, which must not be counted twice. */
-	if (threads == 1)
-		work(schedule, 0);
-	else
-		htj2k_workers_run((int) threads, threads, work, schedule);
-
+	htj2k_workers_run((int) threads, threads, work, schedule);
 	for (size_t i = 0; i < threads; i++)
 		dismiss(&schedule->workers[i]);
 	htj2k_buffer_give_back(schedule->workers);

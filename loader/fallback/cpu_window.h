@@ -83,12 +83,6 @@ typedef struct {
 
 /* What belongs to one thread. */
 typedef struct {
-	/* Its share of the cells, from which others take too once theirs are done. Neighbouring cells
-	 * use the same patches, which are slow to read from another core's cache.
-	 */
-	_Alignas(64) atomic_size_t next_cell;
-	size_t end_cell;
-
 	_Alignas(64) Htj2kWindow *window;
 	Htj2kArena arena;
 	Htj2kScratch block_scratch, coded_bytes, row_scratch, cell_scratch;

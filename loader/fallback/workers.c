@@ -39,6 +39,9 @@ static struct {
 	.posted = PTHREAD_COND_INITIALIZER,
 	.left = PTHREAD_COND_INITIALIZER };
 
+/* Whether this thread is counted in `at_work`. A job may start another. */
+static _Thread_local bool is_at_work;
+
 static void
 lock_pool(void)
 {
@@ -146,6 +149,7 @@ static void *
 worker_main(void *unused)
 {
 	pthread_setname_np(pthread_self(), "htj2k");
+	is_at_work = true;
 	lock_pool();
 	for (;;) {
 		Job *job = job_needing_help();
@@ -246,13 +250,16 @@ htj2k_workers_run(int threads, size_t count, void (*work)(void *data, size_t ind
 		.ceiling = MAX(threads, pool.processors),
 		.vacancies = (int) MIN((size_t) MAX(threads, 1), count) - 1 };
 	bool shared = job.vacancies > 0;
+	bool is_nested = is_at_work;
 
-	pool.at_work++;
+	is_at_work = true;
+	pool.at_work += !is_nested;
 	if (shared)
 		post(&job);
 	while (do_one(&job))
 		continue;
-	pool.at_work--;
+	pool.at_work -= !is_nested;
+	is_at_work = is_nested;
 	if (shared)
 		withdraw(&job);
 }
