@@ -43,17 +43,14 @@ create_precinct(Htj2kTile *tile, Site site, GError **error)
 			htj2k_grid_cells(htj2k_rect_intersect(area, htj2k_resolution_band(at, at->bounds, b)),
 				at->block_width_log2, at->block_height_log2);
 
-	site.entry->parsed = htj2k_precinct_new(blocks, n_bands, at->block_style, error);
-	if (site.entry->parsed)
-		tile->parsed_bytes += htj2k_precinct_bytes(site.entry->parsed);
+	site.entry->parsed =
+		htj2k_precinct_new(blocks, n_bands, at->block_style, &tile->parsed_bytes, error);
 	return site.entry->parsed != NULL;
 }
 
 static void
-drop_precinct(Htj2kTile *tile, Htj2kPrecinctIndex *entry)
+drop_precinct(Htj2kPrecinctIndex *entry)
 {
-	if (entry->parsed)
-		tile->parsed_bytes -= htj2k_precinct_bytes(entry->parsed);
 	g_clear_pointer(&entry->parsed, htj2k_precinct_free);
 	entry->last_parsed = 0;
 }
@@ -75,20 +72,6 @@ skip_marker(Htj2kTile *tile, uint64_t *offset, uint64_t end, int marker, int siz
 	return bytes != NULL;
 }
 
-static gboolean
-read_header(Htj2kTile *tile, Site site, Htj2kHeaderBits *in, int layer, uint64_t *body_length,
-	GError **error)
-{
-	if (!site.entry->parsed && !create_precinct(tile, site, error))
-		return FALSE;
-
-	Htj2kPrecinct *precinct = site.entry->parsed;
-	size_t before = htj2k_precinct_bytes(precinct);
-	gboolean ok = htj2k_precinct_read_header(precinct, in, layer, body_length, error);
-	tile->parsed_bytes += htj2k_precinct_bytes(precinct) - before;
-	return ok;
-}
-
 /* What reading a packet's header found. */
 typedef struct {
 	bool is_empty;
@@ -108,19 +91,21 @@ parse_packet(Htj2kTile *tile, Site site, const Htj2kPacket *packet, Extent *exte
 	if (!skip_marker(tile, &body, limit, MARKER_SOP, SOP_BYTES, error))
 		return FALSE;
 
-	Htj2kHeaderBits in = { .end_offset = body, .limit = limit, .peek = tile->peek };
+	Htj2kHeaderBytes in = { .end_offset = body, .limit = limit, .peek = tile->peek };
 	if (packed->data)
-		in = (Htj2kHeaderBits){ .next = packed->data + packet->packed_offset,
+		in = (Htj2kHeaderBytes){ .next = packed->data + packet->packed_offset,
 			.end = packed->data + packed->length,
 			.end_offset = packed->length,
 			.limit = packed->length };
 
-	extent->is_empty = !htj2k_header_bits_read(&in, 1);
-	if (!extent->is_empty)
-		read_header(tile, site, &in, packet->layer, &body_length, &invalid);
+	extent->is_empty = htj2k_header_bytes_first(&in) < 0x80;
+	if (extent->is_empty)
+		in.next++;
+	else if (site.entry->parsed || create_precinct(tile, site, &invalid))
+		htj2k_precinct_read_header(site.entry->parsed, &in, packet->layer, &body_length, &invalid);
 
 	/* The zeros that an overrun supplies can look invalid, so it is the first cause. */
-	uint64_t header_end = htj2k_header_bits_finish(&in);
+	uint64_t header_end = htj2k_header_bytes_offset(&in);
 	if (in.overrun && !in.error)
 		return truncated(error);
 	if (in.error || invalid) {
@@ -273,7 +258,7 @@ walk_packet(Htj2kTile *tile, uint64_t *missing, GError **error)
 	if (!find_site(tile, cursor, &site, error))
 		return FALSE;
 	if (!index_packet(tile, site, cursor->layer, error)) {
-		drop_precinct(tile, site.entry);
+		drop_precinct(site.entry);
 		return FALSE;
 	}
 
@@ -285,7 +270,7 @@ walk_packet(Htj2kTile *tile, uint64_t *missing, GError **error)
 	if (is_wanted(site.resolution, site.column, site.row))
 		*missing -= is_complete;
 	else if (is_complete || is_too_dear)
-		drop_precinct(tile, site.entry);
+		drop_precinct(site.entry);
 	return TRUE;
 }
 
@@ -351,6 +336,6 @@ htj2k_tile_drop_precincts(Htj2kTile *tile, bool keep_wanted)
 				!(keep_wanted &&
 					is_wanted(at, grid.x0 + n % htj2k_rect_width(grid),
 						grid.y0 + n / htj2k_rect_width(grid))))
-				drop_precinct(tile, &at->index[n]);
+				drop_precinct(&at->index[n]);
 	}
 }

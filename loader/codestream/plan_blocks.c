@@ -180,15 +180,18 @@ place_row(
 
 /* Fills the blocks of one row of `cells`, which all lie in one precinct. */
 static gboolean
-fill_cells(Htj2kPlanner *planner, Htj2kBlock *block, const Htj2kPrecinct *precinct, int band,
+fill_cells(Htj2kPlanner *planner, Htj2kBlock *blocks, const Htj2kPrecinct *precinct, int band,
 	Htj2kRect cells, GError **error)
 {
 	const Htj2kContribution *contributions = htj2k_precinct_contributions(precinct);
 	const Htj2kCodedBlock *coded = NULL;
 
-	for (int64_t column = cells.x0; column < cells.x1; column++, block++) {
-		coded = htj2k_precinct_find(precinct, band, column, cells.y0, coded);
-		if (!coded || coded->coder == HTJ2K_CODER_NONE)
+	for (Htj2kRect rest = cells; rest.x0 < rest.x1 &&
+		 (coded = htj2k_precinct_next_block(precinct, band, &rest, coded));
+		 rest.x0++) {
+		Htj2kBlock *block = &blocks[rest.x0 - cells.x0];
+
+		if (coded->coder == HTJ2K_CODER_NONE)
 			continue;
 
 		/* Nearly every block has one piece, so let the compiler unroll that case. */

@@ -36,7 +36,9 @@ typedef struct {
 struct Htj2kPrecinct {
 	Band bands[3];
 	int n_bands, style;
+	bool in_order; /* Its blocks are, by their cells */
 	size_t size; /* Of its allocation, in which the three arrays start out */
+	size_t bytes, *account;
 
 	Node *nodes; /* The bands' roots come first */
 	Htj2kCodedBlock *blocks;
@@ -54,7 +56,7 @@ typedef struct {
 } Packet;
 
 Htj2kPrecinct *
-htj2k_precinct_new(const Htj2kRect *blocks, int n_bands, int style, GError **error)
+htj2k_precinct_new(const Htj2kRect *blocks, int n_bands, int style, size_t *account, GError **error)
 {
 	uint64_t expected = 0;
 
@@ -71,13 +73,16 @@ htj2k_precinct_new(const Htj2kRect *blocks, int n_bands, int style, GError **err
 		return NULL;
 	}
 
-	*p = (Htj2kPrecinct){ .n_bands = n_bands,
-		.style = style,
-		.size = size,
-		.n_nodes = n_bands,
-		.node_capacity = n_nodes,
-		.block_capacity = expected,
-		.contribution_capacity = expected };
+	/* Field by field, since clearing the whole first would cost as much again. */
+	p->n_bands = p->n_nodes = n_bands;
+	p->style = style;
+	p->in_order = true;
+	p->size = p->bytes = size;
+	p->account = account;
+	p->n_blocks = p->n_contributions = p->n_placed = 0;
+	p->node_capacity = n_nodes;
+	p->block_capacity = p->contribution_capacity = expected;
+	*account += size;
 	p->contributions = (Htj2kContribution *) (p + 1);
 	p->blocks = (Htj2kCodedBlock *) (p->contributions + expected);
 	p->nodes = (Node *) (p->blocks + expected);
@@ -103,18 +108,11 @@ htj2k_precinct_free(Htj2kPrecinct *precinct)
 {
 	void *arrays[] = { precinct->nodes, precinct->blocks, precinct->contributions };
 
+	*precinct->account -= precinct->bytes;
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		if (!is_inline(precinct, arrays[i]))
 			g_free(arrays[i]);
 	g_free(precinct);
-}
-
-size_t
-htj2k_precinct_bytes(const Htj2kPrecinct *precinct)
-{
-	return sizeof *precinct + precinct->node_capacity * sizeof(Node) +
-		precinct->block_capacity * sizeof(Htj2kCodedBlock) +
-		precinct->contribution_capacity * sizeof(Htj2kContribution);
 }
 
 /* As htj2k_grow(), for an array that may still be in the precinct's own allocation. */
@@ -122,17 +120,24 @@ static G_GNUC_NO_INLINE gboolean
 grow(Htj2kPrecinct *precinct, void *items, uint32_t *capacity, uint64_t count, size_t size,
 	GError **error)
 {
-	void *old, *moved = NULL;
+	void *old, *moved;
 	uint32_t old_capacity = *capacity;
 
 	memcpy(&old, items, sizeof old);
-	if (!is_inline(precinct, old))
-		return htj2k_grow(items, capacity, count, size, error);
+
+	bool was_inline = is_inline(precinct, old);
+
+	moved = was_inline ? NULL : old;
 	if (!htj2k_grow(&moved, capacity, count, size, error))
 		return FALSE;
-
-	memcpy(moved, old, old_capacity * size);
+	if (was_inline)
+		memcpy(moved, old, old_capacity * size);
 	memcpy(items, &moved, sizeof moved);
+
+	size_t added = (*capacity - (was_inline ? 0 : old_capacity)) * size;
+
+	precinct->bytes += added;
+	*precinct->account += added;
 	return TRUE;
 }
 
@@ -180,8 +185,12 @@ contribute(Packet *packet, Htj2kCodedBlock *block, uint32_t length, int passes)
 			sizeof *p->contributions))
 		return FALSE;
 
-	p->contributions[p->n_contributions] =
-		(Htj2kContribution){ packet->body_length, length, block->last_contribution, passes };
+	Htj2kContribution *added = &p->contributions[p->n_contributions];
+
+	added->offset = packet->body_length;
+	added->length = length;
+	added->previous = block->last_contribution;
+	added->passes = passes;
 	block->last_contribution = p->n_contributions++;
 	block->n_contributions++;
 	packet->body_length += length;
@@ -351,16 +360,19 @@ start_block(Packet *packet, const uint32_t *path, int top, uint32_t cell)
 	if (zero_planes > MAX_ZERO_PLANES)
 		return invalid(packet, "too many zero bit-planes");
 
-	Htj2kCodedBlock block = { .cell = cell,
+	if (!reserve(packet, &p->blocks, &p->block_capacity, p->n_blocks + 1ULL, sizeof *p->blocks))
+		return FALSE;
+
+	Htj2kCodedBlock *block = &p->blocks[p->n_blocks];
+
+	if (packet->layer > 0 && p->n_blocks > 0 && block[-1].cell > cell)
+		p->in_order = false;
+	p->nodes[path[0]].child = p->n_blocks++;
+	*block = (Htj2kCodedBlock){ .cell = cell,
 		.zero_planes = zero_planes,
 		.lblock = 3,
 		.coder = p->style & HTJ2K_STYLE_HT ? HTJ2K_CODER_NONE : HTJ2K_CODER_CLASSIC };
-	if (!read_passes(packet, &block) ||
-		!reserve(packet, &p->blocks, &p->block_capacity, p->n_blocks + 1ULL, sizeof block))
-		return FALSE;
-	p->nodes[path[0]].child = p->n_blocks;
-	p->blocks[p->n_blocks++] = block;
-	return TRUE;
+	return read_passes(packet, block);
 }
 
 static inline gboolean
@@ -436,7 +448,7 @@ read_band(Packet *packet, int index)
 	uint32_t path[MAX_TREE_LEVELS + 1];
 
 	path[band.top] = index;
-	for (uint32_t y = 0, next_y; y < band.rows && !packet->in->overrun; y = next_y) {
+	for (uint32_t y = 0, next_y; y < band.rows && !packet->in->bytes->overrun; y = next_y) {
 		next_y = band.rows;
 		for (uint32_t x = 0; x < band.columns;) {
 			/* The nodes above this level are those of the cell before. */
@@ -457,15 +469,17 @@ read_band(Packet *packet, int index)
 /* With all of it inlined, the reader and the packet live in registers. */
 __attribute__((flatten)) gboolean
 htj2k_precinct_read_header(
-	Htj2kPrecinct *precinct, Htj2kHeaderBits *in, int layer, uint64_t *body_length, GError **error)
+	Htj2kPrecinct *precinct, Htj2kHeaderBytes *bytes, int layer, uint64_t *body_length, GError **error)
 {
-	Htj2kHeaderBits bits = *in;
+	Htj2kHeaderBits bits = { .bytes = bytes, .next = bytes->next };
 	Packet packet = { precinct, &bits, layer, 0, error };
 	gboolean ok = TRUE;
 
+	htj2k_header_bits_top_up(&bits);
+	read_bits(&packet, 1); /* It says that the packet is not empty */
 	for (int band = 0; ok && band < precinct->n_bands; band++)
 		ok = read_band(&packet, band);
-	*in = bits;
+	htj2k_header_bits_finish(&bits);
 	*body_length = packet.body_length;
 	return ok;
 }
@@ -477,21 +491,47 @@ htj2k_precinct_place_body(Htj2kPrecinct *precinct, uint64_t offset)
 		precinct->contributions[precinct->n_placed].offset += offset;
 }
 
-const Htj2kCodedBlock *
-htj2k_precinct_find(const Htj2kPrecinct *precinct, int band, int64_t column, int64_t row,
-	const Htj2kCodedBlock *before)
+static const Htj2kCodedBlock *
+descend_to(const Htj2kPrecinct *precinct, int band, uint32_t x, uint32_t y)
 {
-	uint32_t x = column - precinct->bands[band].first_column;
-	uint32_t y = row - precinct->bands[band].first_row;
 	const Node *node = &precinct->nodes[band];
 
-	if (before && before + 1 < precinct->blocks + precinct->n_blocks &&
-		before[1].cell == cell_number(band, x, y))
-		return before + 1;
 	for (int level = precinct->bands[band].top - 1; level >= 0 && node->state != NODE_EXCLUDED;
 		 level--)
 		node = &precinct->nodes[child_towards(node, level, x, y)];
 	return node->state != NODE_EXCLUDED ? &precinct->blocks[node->child] : NULL;
+}
+
+/* The first block whose cell is no earlier, or the end of them. */
+static const Htj2kCodedBlock *
+search_from(const Htj2kPrecinct *precinct, uint32_t cell)
+{
+	const Htj2kCodedBlock *block = precinct->blocks;
+
+	for (uint32_t count = precinct->n_blocks; count > 0; count /= 2)
+		block += block[count / 2].cell < cell ? count - count / 2 : 0;
+	return block;
+}
+
+const Htj2kCodedBlock *
+htj2k_precinct_next_block(
+	const Htj2kPrecinct *precinct, int band, Htj2kRect *row, const Htj2kCodedBlock *before)
+{
+	uint32_t x = row->x0 - precinct->bands[band].first_column;
+	uint32_t y = row->y0 - precinct->bands[band].first_row, cell = cell_number(band, x, y);
+	const Htj2kCodedBlock *block = NULL;
+
+	if (!precinct->in_order) {
+		while (row->x0 < row->x1 && !(block = descend_to(precinct, band, x++, y)))
+			row->x0++;
+		return block;
+	}
+
+	block = before ? before + 1 : search_from(precinct, cell);
+	if (block == precinct->blocks + precinct->n_blocks)
+		return NULL;
+	row->x0 += block->cell - cell;
+	return row->x0 < row->x1 ? block : NULL;
 }
 
 const Htj2kContribution *

@@ -29,24 +29,25 @@ typedef struct {
 typedef struct Htj2kPrecinct Htj2kPrecinct;
 
 /* `blocks` holds, for each of its subbands, the cells of the block grid that the precinct covers.
+ * Until it is freed, its bytes are included in `*account`.
  */
-Htj2kPrecinct *htj2k_precinct_new(const Htj2kRect *blocks, int n_bands, int style, GError **error);
+Htj2kPrecinct *htj2k_precinct_new(
+	const Htj2kRect *blocks, int n_bands, int style, size_t *account, GError **error);
 void htj2k_precinct_free(Htj2kPrecinct *precinct);
 
-size_t htj2k_precinct_bytes(const Htj2kPrecinct *precinct);
-
-/* Reads a packet header, from after its first bit, and adds up the length of its body. After a
+/* Reads the header of a packet that is not empty, and adds up the length of its body. After a
  * failure or an overrun the precinct can only be freed.
  */
-gboolean htj2k_precinct_read_header(
-	Htj2kPrecinct *precinct, Htj2kHeaderBits *in, int layer, uint64_t *body_length, GError **error);
+gboolean htj2k_precinct_read_header(Htj2kPrecinct *precinct, Htj2kHeaderBytes *bytes, int layer,
+	uint64_t *body_length, GError **error);
 
 /* Says where the body of the packet just read begins. */
 void htj2k_precinct_place_body(Htj2kPrecinct *precinct, uint64_t offset);
 
-/* The block in a cell of a subband's grid, or NULL if no packet included it. `before`, the block of
- * this precinct found last, makes that quick when blocks were included in order. */
-const Htj2kCodedBlock *htj2k_precinct_find(const Htj2kPrecinct *precinct, int band, int64_t column,
-	int64_t row, const Htj2kCodedBlock *before);
+/* The next block that a packet included in one row of a subband's cells, or NULL. The row's x0
+ * moves on to it. `before` is the block that the last call found in this row, if any.
+ */
+const Htj2kCodedBlock *htj2k_precinct_next_block(
+	const Htj2kPrecinct *precinct, int band, Htj2kRect *row, const Htj2kCodedBlock *before);
 
 const Htj2kContribution *htj2k_precinct_contributions(const Htj2kPrecinct *precinct);
