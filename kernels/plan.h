@@ -75,6 +75,7 @@ typedef struct {
 	uint8_t kind, style;
 	uint8_t planes; /* K: Mb plus the ROI shift */
 	uint8_t roi_shift;
+	bool has_data; /* Some block has a coder */
 
 	/* HTJ2K_KIND_FLOAT: see HTJ2K_DEQUANTISE. Every scaling step of the synthesis, the halving
 	 * of a lone odd sample included, is folded into this, so the 9/7 filter is lifting alone.

@@ -72,6 +72,10 @@ typedef struct {
 	/* Converts row `y` of each span, and neither reads nor writes anything else. */
 	void (*load)(void *to, const Htj2kSpan *spans, size_t n_spans, size_t y, const Htj2kBand *band);
 
+	/* The same for the first rows of one span. Those of `to` are `pitch` bytes apart. */
+	void (*load_rows)(
+		void *to, size_t pitch, const Htj2kSpan *span, size_t n_rows, const Htj2kBand *band);
+
 	/* Synthesises a row in which low[k] is sample 2k and high[k] is sample 2k + 1. With n lifting
 	 * steps, to[i] becomes sample i + 1 - n; it is valid from i = 2n - 1 up to 2 * pairs. This and
 	 * lift_both_ways may read one value before a row of high-pass samples.

@@ -25,6 +25,13 @@ load(void *to, const Htj2kSpan *spans, size_t n_spans, size_t y, const Htj2kBand
 }
 
 static void
+load_rows(void *to, size_t pitch, const Htj2kSpan *span, size_t n_rows, const Htj2kBand *band)
+{
+	for (size_t y = 0; y < n_rows; y++)
+		load((uint8_t *) to + y * pitch, span, 1, y, band);
+}
+
+static void
 lift_across(void *to, const void *low, const void *high, size_t pairs)
 {
 	Value *samples = (Value *) to + STEPS - 1;
@@ -110,4 +117,4 @@ pack(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 }
 
 const Htj2kRowKernels FOR_KIND(
-	htj2k_plain_rows) = { load, lift_across, lift_down, lift_both_ways, double_up, pack };
+	htj2k_plain_rows) = { load, load_rows, lift_across, lift_down, lift_both_ways, double_up, pack };

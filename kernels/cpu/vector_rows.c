@@ -16,15 +16,29 @@ convert(U32 stored, const Htj2kBand *band, size_t stored_bytes)
 #endif
 }
 
+HTJ2K_INLINE Values
+load_converted(const uint8_t *from, const Htj2kBand *band, size_t stored_bytes)
+{
+	U32 stored;
+
+	memcpy(&stored, from, VALUES * stored_bytes);
+	return convert(stored, band, stored_bytes);
+}
+
 HTJ2K_INLINE void
 load_vector(
 	Value *to, const uint8_t *from, size_t stride, const Htj2kBand *band, size_t stored_bytes)
 {
-	U32 stored;
-
 	__builtin_prefetch(from + stride);
-	memcpy(&stored, from, VALUES * stored_bytes);
-	STORE(to, convert(stored, band, stored_bytes));
+	STORE(to, load_converted(from, band, stored_bytes));
+}
+
+/* Fewer than a vector. */
+HTJ2K_INLINE void
+load_few(void *to, const uint8_t *from, size_t count, const Htj2kBand *band, size_t stored_bytes)
+{
+	store_part(to, (U32) convert(load_part(from, count * stored_bytes), band, stored_bytes),
+		count * sizeof(Value));
 }
 
 HTJ2K_INLINE void
@@ -38,9 +52,7 @@ load_spans(Value *row, const Htj2kSpan *spans, size_t n_spans, size_t y, Htj2kBa
 
 		if (count < VALUES) {
 			__builtin_prefetch(from + 2 * stride);
-			store_part(to,
-				(U32) convert(load_part(from, count * stored_bytes), &band, stored_bytes),
-				count * sizeof(Value));
+			load_few(to, from, count, &band, stored_bytes);
 			continue;
 		}
 		/* The first and the last vector overlap the others, whose stores are aligned. */
@@ -64,6 +76,37 @@ load(void *to, const Htj2kSpan *spans, size_t n_spans, size_t y, const Htj2kBand
 		load_spans(to, spans, n_spans, y, *band, 2);
 	else
 		FOR_KIND(htj2k_plain_rows).load(to, spans, n_spans, y, band);
+}
+
+/* A column of vectors at a time, since the rows are short. The last overlaps the one before. */
+HTJ2K_INLINE void
+load_columns(
+	uint8_t *rows, size_t pitch, Htj2kSpan span, size_t n_rows, Htj2kBand band, size_t stored_bytes)
+{
+	for (size_t next = 0; next < span.count; next += VALUES) {
+		size_t i = span.count < VALUES ? 0 : htj2k_min(next, span.count - VALUES);
+		const uint8_t *from = span.first_row + i * stored_bytes;
+		uint8_t *to = rows + (span.start + i) * sizeof(Value);
+
+		for (size_t y = 0; y < n_rows; y++, from += span.stride, to += pitch)
+			if (span.count >= VALUES)
+				STORE(to, load_converted(from, &band, stored_bytes));
+			else
+				load_few(to, from, span.count, &band, stored_bytes);
+	}
+}
+
+static void
+load_rows(void *to, size_t pitch, const Htj2kSpan *span, size_t n_rows, const Htj2kBand *band)
+{
+	size_t stored_bytes = htj2k_stored_bytes(band);
+
+	if (stored_bytes == sizeof(Value))
+		load_columns(to, pitch, *span, n_rows, *band, sizeof(Value));
+	else if (stored_bytes == 2 && sizeof(Value) == 4)
+		load_columns(to, pitch, *span, n_rows, *band, 2);
+	else
+		FOR_KIND(htj2k_plain_rows).load_rows(to, pitch, span, n_rows, band);
 }
 
 /* Each lane's predecessor, the first of them from the vector that came before. */
@@ -213,5 +256,5 @@ double_up(void *to, const void *from, size_t count)
 	}
 }
 
-const Htj2kRowKernels FOR_KIND(AT_LEVEL(htj2k_rows)) = { load, lift_across, lift_down,
+const Htj2kRowKernels FOR_KIND(AT_LEVEL(htj2k_rows)) = { load, load_rows, lift_across, lift_down,
 	lift_both_ways, double_up, pack_pixels };

@@ -6,6 +6,8 @@
 #define MAX_BANDS (1U << 22)
 #define MAX_BLOCKS (1U << 24)
 
+#define SMALL_TILE_BYTES (128 << 10)
+
 /* The deepest samples whose 5/3 synthesis, with its gain and the RCT's extra bit, fits a kind. */
 #define INT16_DEPTH 12
 #define INT32_DEPTH 28
@@ -100,6 +102,17 @@ band_gain(Htj2kRect bounds, int orientation)
 		synthesis_gain(htj2k_rect_height(bounds), orientation & HTJ2K_LH);
 }
 
+/* As ldexp(1, exponent), in a tenth of the time. */
+static double
+power_of_two(int exponent)
+{
+	uint64_t bits = (uint64_t) (exponent + 1023) << 52;
+	double value;
+
+	memcpy(&value, &bits, sizeof value);
+	return value;
+}
+
 /* T.800 E.1. `number` counts the tile-component's subbands from LL. */
 static gboolean
 quantise_band(
@@ -122,7 +135,7 @@ quantise_band(
 	band->planes = MAX(planes, 0);
 	band->roi_shift = MIN(coding->roi_shift, band->planes);
 	if (!coding->style->reversible)
-		band->step = (float) ldexp((1 + (step & 0x7ff) / 2048.0) * gain, range - exponent - 1);
+		band->step = (float) ((1 + (step & 0x7ff) / 2048.0) * gain * power_of_two(range - exponent - 1));
 	return TRUE;
 }
 
@@ -134,17 +147,19 @@ place_band(Htj2kBand *band, Htj2kTileResolution *at, int number, Htj2kRect suppo
 	Htj2kRect cells = htj2k_grid_cells(area, at->block_width_log2, at->block_height_log2);
 	int shift = htj2k_resolution_band_shift(at);
 
-	*band = (Htj2kBand){ .area = area,
-		.cover = htj2k_rect_intersect(
-			htj2k_grid_area(cells, at->block_width_log2, at->block_height_log2),
-			htj2k_resolution_band(at, at->bounds, number)),
-		.columns = htj2k_rect_width(cells),
-		.rows = htj2k_rect_height(cells),
-		.block_width_log2 = at->block_width_log2,
-		.block_height_log2 = at->block_height_log2,
-		.resolution = at->resolution,
-		.orientation = at->resolution ? HTJ2K_HL + number : HTJ2K_LL,
-		.style = at->block_style };
+	band->area = area;
+	band->cover = htj2k_rect_intersect(
+		htj2k_grid_area(cells, at->block_width_log2, at->block_height_log2),
+		htj2k_resolution_band(at, at->bounds, number));
+	band->columns = htj2k_rect_width(cells);
+	band->rows = htj2k_rect_height(cells);
+	band->block_width_log2 = at->block_width_log2;
+	band->block_height_log2 = at->block_height_log2;
+	band->resolution = at->resolution;
+	band->orientation = at->resolution ? HTJ2K_HL + number : HTJ2K_LL;
+	band->style = at->block_style;
+	band->has_data = false;
+	band->step = 0;
 	at->wanted = htj2k_rect_enclose(at->wanted,
 		htj2k_grid_cells(area, at->precinct_width_log2 - shift, at->precinct_height_log2 - shift));
 }
@@ -318,6 +333,17 @@ plan_taken_tile(Htj2kPlanner *planner, Htj2kTile *tile, const Htj2kRect *samples
 	return reserve_blocks(planner, first, error) && fill_tile(planner, tile, components, error);
 }
 
+/* A small tile that the window holds whole is unlikely to be wanted again, and is quick to parse if
+ * it is. The next one can have its memory while that is still in the cache.
+ */
+static bool
+is_spent(const Htj2kPlanner *planner, const Htj2kTile *tile)
+{
+	return tile->index_bytes + tile->parsed_bytes <= SMALL_TILE_BYTES &&
+		htj2k_rect_contains(planner->plan->area,
+			htj2k_image_to_page(planner->image, tile->bounds, planner->view->page));
+}
+
 /* `samples` is room for a rectangle for each component. */
 static gboolean
 plan_tile(Htj2kPlanner *planner, uint32_t index, Htj2kRect *samples, GError **error)
@@ -344,7 +370,7 @@ plan_tile(Htj2kPlanner *planner, uint32_t index, Htj2kRect *samples, GError **er
 		return FALSE;
 
 	gboolean ok = plan_taken_tile(planner, tile, samples, error);
-	htj2k_tile_cache_give_back(planner->tiles, tile, !ok);
+	htj2k_tile_cache_give_back(planner->tiles, tile, !ok || is_spent(planner, tile));
 	return ok;
 }
 

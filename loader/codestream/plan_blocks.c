@@ -108,6 +108,7 @@ add_to_plan(
 	block->passes = pieces->passes;
 	block->length = (uint32_t) pieces->length;
 	block->offset = pieces->pieces[0].offset;
+	plan->bands[block->band].has_data = true;
 	plan->n_coded_blocks++;
 	plan->coded_bytes += pieces->length;
 	if (coder == HTJ2K_CODER_HT && lie_together(pieces))

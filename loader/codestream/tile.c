@@ -96,7 +96,7 @@ htj2k_tile_advance_part(Htj2kTile *tile, GError **error)
 		bool found;
 
 		if (!htj2k_tile_parts_next(
-				tile->source->parts, tile->index, &tile->part_cursor, &tile->part, &found, error))
+				tile->source->parts, tile->peek, tile->index, &tile->part_cursor, &tile->part, &found, error))
 			return FALSE;
 		if (!found)
 			return tile->n_parts > 0 ||
@@ -126,6 +126,10 @@ lay_out_resolution(Htj2kTileResolution *out, Htj2kRect component_bounds, uint32_
 	out->precinct_height_log2 = style->precinct_sizes[r] >> 4;
 	out->precincts =
 		htj2k_grid_cells(out->bounds, out->precinct_width_log2, out->precinct_height_log2);
+	if (htj2k_rect_area(out->precincts) == 1) {
+		out->index = &out->lone_entry;
+		out->capacity = 1;
+	}
 
 	int shift = htj2k_resolution_band_shift(out);
 	out->block_width_log2 = MIN(style->block_width_log2, out->precinct_width_log2 - shift);
@@ -162,29 +166,19 @@ lay_out(Htj2kTile *tile, GError **error)
 	tile->index_bytes = sizeof *tile +
 		n_resolutions * (sizeof *tile->resolutions + sizeof(Htj2kPacketCursor)) +
 		(tile->own.components ? n_components * sizeof *tile->own.components : 0);
-	return TRUE;
+	return htj2k_reserve(&tile->packets, &tile->packet_capacity, n_resolutions + 1ULL,
+		sizeof *tile->packets, error);
 }
 
-Htj2kTile *
-htj2k_tile_open(Htj2kTileSource *source, uint32_t index, Htj2kPeek *peek, GError **error)
+gboolean
+htj2k_tile_open(Htj2kTile *tile, GError **error)
 {
-	Htj2kTile *tile = htj2k_allocate(1, sizeof *tile, error);
 	GError *cause = NULL;
 
-	if (!tile)
-		return NULL;
-	tile->source = source;
-	tile->peek = peek;
-	tile->index = index;
-	tile->bounds = htj2k_image_tile_bounds(&source->header->image, index);
-
+	tile->bounds = htj2k_image_tile_bounds(&tile->source->header->image, tile->index);
 	if (!htj2k_tile_advance_part(tile, &cause))
 		htj2k_parameters_clear(&tile->own);
-	if ((!cause || htj2k_tile_note_failure(tile, cause, error)) && lay_out(tile, error))
-		return tile;
-
-	htj2k_tile_free(tile);
-	return NULL;
+	return (!cause || htj2k_tile_note_failure(tile, cause, error)) && lay_out(tile, error);
 }
 
 void
@@ -192,7 +186,8 @@ htj2k_tile_free(Htj2kTile *tile)
 {
 	htj2k_tile_drop_precincts(tile, false);
 	for (uint32_t i = 0; i < tile->n_resolutions; i++)
-		g_free(tile->resolutions[i].index);
+		if (tile->resolutions[i].index != &tile->resolutions[i].lone_entry)
+			g_free(tile->resolutions[i].index);
 	g_free(tile->resolutions);
 	g_free(tile->components);
 	g_free(tile->progression.heap);

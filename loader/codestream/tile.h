@@ -33,6 +33,7 @@ typedef struct {
 	/* In raster order, which is how every progression first meets them; only those met so far. */
 	Htj2kPrecinctIndex *index;
 	uint32_t n_indexed, capacity;
+	Htj2kPrecinctIndex lone_entry; /* The index, if there is just one precinct */
 } Htj2kTileResolution;
 
 typedef struct {
@@ -98,9 +99,10 @@ typedef struct {
 
 /* tile.c: headers and geometry. */
 
-/* A tile that is missing or has a damaged header opens with `damage` set and no packets. */
-Htj2kTile *htj2k_tile_open(
-	Htj2kTileSource *source, uint32_t index, Htj2kPeek *peek, GError **error);
+/* Takes an allocated tile, zeroed but for its `source`, `peek`, `link` and `index`. One that is
+ * missing or has a damaged header opens with `damage` set and no packets.
+ */
+gboolean htj2k_tile_open(Htj2kTile *tile, GError **error);
 void htj2k_tile_free(Htj2kTile *tile);
 
 /* Moves on, if the current tile-part is used up, to the next one that has data. */

@@ -14,7 +14,7 @@ htj2k_tile_cache_begin_plan(Htj2kTileCache *cache)
 }
 
 static Htj2kTile *
-find_or_open(Htj2kTileCache *cache, uint32_t index, Htj2kPeek *peek, GError **error)
+find_or_add(Htj2kTileCache *cache, uint32_t index, GError **error)
 {
 	Htj2kTileSource *source = &cache->source;
 	size_t n_tiles = (size_t) source->header->image.tiles_across * source->header->image.tiles_down;
@@ -32,8 +32,10 @@ find_or_open(Htj2kTileCache *cache, uint32_t index, Htj2kPeek *peek, GError **er
 	if (cache->by_index[index])
 		return cache->by_index[index];
 
-	Htj2kTile *tile = htj2k_tile_open(source, index, peek, error);
+	Htj2kTile *tile = htj2k_allocate(1, sizeof *tile, error);
 	if (tile) {
+		tile->source = source;
+		tile->index = index;
 		tile->link.data = cache->by_index[index] = tile;
 		g_queue_push_tail_link(&cache->open, &tile->link);
 	}
@@ -46,32 +48,44 @@ htj2k_tile_cache_take(
 {
 	pthread_mutex_lock(&cache->lock);
 
-	Htj2kTile *tile = find_or_open(cache, index, peek, error);
+	Htj2kTile *tile = find_or_add(cache, index, error);
 	if (tile) {
 		tile->peek = peek;
 		tile->last_plan = MAX(tile->last_plan, plan);
 	}
 	pthread_mutex_unlock(&cache->lock);
-	return tile;
+	if (!tile || tile->resolutions || htj2k_tile_open(tile, error))
+		return tile;
+
+	htj2k_tile_cache_give_back(cache, tile, true);
+	return NULL;
+}
+
+static void
+forget_tile(Htj2kTileCache *cache, Htj2kTile *tile)
+{
+	cache->by_index[tile->index] = NULL;
+	g_queue_unlink(&cache->open, &tile->link);
 }
 
 static void
 close_tile(Htj2kTileCache *cache, Htj2kTile *tile)
 {
-	cache->by_index[tile->index] = NULL;
-	g_queue_unlink(&cache->open, &tile->link);
+	forget_tile(cache, tile);
 	htj2k_tile_free(tile);
 }
 
 void
-htj2k_tile_cache_give_back(Htj2kTileCache *cache, Htj2kTile *tile, bool failed)
+htj2k_tile_cache_give_back(Htj2kTileCache *cache, Htj2kTile *tile, bool close)
 {
 	pthread_mutex_lock(&cache->lock);
 	tile->peek = NULL;
-	if (failed)
-		close_tile(cache, tile);
+	if (close)
+		forget_tile(cache, tile);
 	pthread_cond_broadcast(&cache->returned);
 	pthread_mutex_unlock(&cache->lock);
+	if (close)
+		htj2k_tile_free(tile);
 }
 
 typedef struct {

@@ -29,8 +29,8 @@ void htj2k_tile_cache_end_plan(Htj2kTileCache *cache, uint64_t plan);
 Htj2kTile *htj2k_tile_cache_take(
 	Htj2kTileCache *cache, uint32_t index, uint64_t plan, Htj2kPeek *peek, GError **error);
 
-/* A tile whose plan failed is closed. */
-void htj2k_tile_cache_give_back(Htj2kTileCache *cache, Htj2kTile *tile, bool failed);
+/* A tile whose plan failed must be closed. */
+void htj2k_tile_cache_give_back(Htj2kTileCache *cache, Htj2kTile *tile, bool close);
 
 /* These two need the cache to themselves, and leave it usable. The first empties it unless it is
  * small.

@@ -35,9 +35,8 @@ typedef struct {
 } Sot;
 
 static gboolean
-read_sot(Htj2kTileParts *parts, uint64_t offset, Sot *sot, GError **error)
+read_sot(const Htj2kTileParts *parts, Htj2kPeek *peek, uint64_t offset, Sot *sot, GError **error)
 {
-	Htj2kPeek *peek = parts->peek;
 	Htj2kReader reader = { .left = MIN(HTJ2K_SOT_BYTES, peek->end - MIN(offset, peek->end)) };
 
 	if (reader.left > 0) {
@@ -153,7 +152,7 @@ follow_chain(Htj2kTileParts *parts, GError **error)
 {
 	Sot sot;
 
-	if (!read_sot(parts, parts->next_start, &sot, error))
+	if (!read_sot(parts, parts->peek, parts->next_start, &sot, error))
 		return FALSE;
 	if (sot.is_valid)
 		return add_entry(parts, sot.tile, sot.length, error);
@@ -165,12 +164,12 @@ follow_chain(Htj2kTileParts *parts, GError **error)
 
 /* A part of unstated length runs to the EOC marker, if the codestream has one. */
 static gboolean
-find_open_end(Htj2kTileParts *parts, Htj2kTilePart *part, GError **error)
+find_open_end(Htj2kTileParts *parts, Htj2kPeek *peek, Htj2kTilePart *part, GError **error)
 {
 	Sot last;
 
-	part->end = parts->peek->end;
-	if (!read_sot(parts, part->end - 2, &last, error))
+	part->end = peek->end;
+	if (!read_sot(parts, peek, part->end - 2, &last, error))
 		return FALSE;
 	if (last.marker == MARKER_EOC && part->end - part->start >= HTJ2K_SOT_BYTES + 2) {
 		part->end -= 2;
@@ -180,19 +179,19 @@ find_open_end(Htj2kTileParts *parts, Htj2kTilePart *part, GError **error)
 }
 
 static gboolean
-describe(Htj2kTileParts *parts, uint32_t tile, Entry entry, Htj2kTilePart *part, GError **error)
+describe(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, Entry entry, Htj2kTilePart *part, GError **error)
 {
 	uint64_t end = entry.start + entry.length;
 	Sot sot;
 
-	if (!read_sot(parts, entry.start, &sot, error))
+	if (!read_sot(parts, peek, entry.start, &sot, error))
 		return FALSE;
 	if (!sot.is_valid || sot.tile != tile || sot.length != entry.length)
 		return htj2k_fail(error, HTJ2K_ERROR_DAMAGED, "a tile-part is not where TLM says");
 
 	*part = (Htj2kTilePart){ .start = entry.start,
-		.end = MIN(end, parts->peek->end),
-		.may_be_cut = entry.length == 0 || end > parts->peek->end,
+		.end = MIN(end, peek->end),
+		.may_be_cut = entry.length == 0 || end > peek->end,
 		.index = sot.index,
 		.declared_count = sot.count };
 	if (parts->ppm.data) {
@@ -201,11 +200,11 @@ describe(Htj2kTileParts *parts, uint32_t tile, Entry entry, Htj2kTilePart *part,
 		part->packed_headers = headers.bytes;
 		part->packed_length = (uint32_t) headers.left;
 	}
-	return entry.length > 0 || find_open_end(parts, part, error);
+	return entry.length > 0 || find_open_end(parts, peek, part, error);
 }
 
 static gboolean
-find_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Htj2kTilePart *part, bool *found,
+find_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Entry *entry, bool *found,
 	GError **error)
 {
 	while (parts->tiles[tile].last == *cursor && !parts->ended)
@@ -217,18 +216,21 @@ find_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Htj2kTilePart 
 		return TRUE;
 
 	*cursor = *cursor ? parts->entries[*cursor].next : parts->tiles[tile].first;
-	return describe(parts, tile, parts->entries[*cursor], part, error);
+	*entry = parts->entries[*cursor];
+	return TRUE;
 }
 
 gboolean
-htj2k_tile_parts_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Htj2kTilePart *part,
+htj2k_tile_parts_next(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, uint32_t *cursor, Htj2kTilePart *part,
 	bool *found, GError **error)
 {
+	Entry entry = { 0 };
+
 	pthread_mutex_lock(&parts->lock);
 
-	gboolean ok = find_next(parts, tile, cursor, part, found, error);
+	gboolean ok = find_next(parts, tile, cursor, &entry, found, error);
 	pthread_mutex_unlock(&parts->lock);
-	return ok;
+	return ok && (!*found || describe(parts, peek, tile, entry, part, error));
 }
 
 bool

@@ -11,6 +11,7 @@ typedef struct {
 	int repeat_x, repeat_y;
 	int64_t first_repeats; /* How many pixels show the first sample of a row */
 	uint8_t *repeated;
+	Htj2kPixelFormat alone; /* For pixels that it supplies and others do not */
 
 	const uint8_t *row;
 	int64_t next_sample_y, next_y; /* The next row of samples, and the first pixels to show it */
@@ -104,26 +105,31 @@ start_group(Htj2kWorker *worker, Group *group)
 {
 	Htj2kKind kind = group->needs[0].component->kind;
 	size_t width = htj2k_rect_width(group->pixels);
-	size_t row_size = htj2k_row_size(width, htj2k_kind_bytes(kind));
 	int n = group->format.n_components;
-	size_t row_bytes = n * row_size, n_spans = 0;
+	int value_bytes = htj2k_kind_bytes(kind);
+	Htj2kSynthesisSizes sizes = { 0 };
+	Htj2kSynthesisMemory memory;
 
 	for (int c = 0; c < n; c++)
-		htj2k_synthesis_measure(&group->needs[c], &row_bytes, &n_spans);
+		htj2k_synthesis_measure(&group->channels[c].synthesis, &group->needs[c], &sizes);
 
-	uint8_t *rows = reserve_rows(worker, row_bytes, kind);
-	Htj2kSpan *spans = (Htj2kSpan *) htj2k_scratch_reserve(worker->window, &worker->cell_scratch,
-		n_spans * sizeof(Htj2kSpan) + width * n * sizeof(uint32_t));
-
-	if (!rows || !spans)
+	memory.rows = reserve_rows(worker,
+		sizes.row_bytes + htj2k_row_size(sizes.spare_values, value_bytes) +
+			n * htj2k_row_size(width, value_bytes),
+		kind);
+	memory.spans = (Htj2kSpan *) htj2k_scratch_reserve(worker->window, &worker->cell_scratch,
+		sizes.n_spans * sizeof(Htj2kSpan) + width * n * sizeof(uint32_t));
+	if (!memory.rows || !memory.spans)
 		return false;
+
+	memory.spare = htj2k_row_cut(&memory.rows, sizes.spare_values, value_bytes);
 	for (int c = 0; c < n; c++) {
-		htj2k_synthesis_start(
-			&group->channels[c].synthesis, worker->window, &group->needs[c], &rows, &spans);
-		start_channel(&group->channels[c], &group->needs[c], rows);
-		rows += row_size;
+		Channel *channel = &group->channels[c];
+
+		htj2k_synthesis_start(&channel->synthesis, worker->window, &group->needs[c], &memory);
+		start_channel(channel, &group->needs[c], htj2k_row_cut(&memory.rows, width, value_bytes));
 	}
-	group->packed = (uint8_t *) spans;
+	group->packed = (uint8_t *) memory.spans;
 	return true;
 }
 
@@ -221,21 +227,21 @@ write_run(const Htj2kWindow *window, Group *group, const Htj2kPixelFormat *forma
 	}
 }
 
-/* What one channel supplies to a row, on either side of the columns that are `done`. */
+/* What one channel supplies to a row, on either side of the columns that all do. */
 static void
-write_edges(const Htj2kWindow *window, Group *group, int channel, int64_t y, Htj2kRect done)
+write_edges(const Htj2kWindow *window, Group *group, int index, int64_t y)
 {
-	Htj2kPixelFormat alone = { 1, false, { group->format.ranges[channel] }, group->format.packing };
-	Htj2kRect own = group->channels[channel].pixels;
+	const Channel *channel = &group->channels[index];
+	Htj2kRect own = channel->pixels, done = group->common;
 
 	if (y < own.y0 || y >= own.y1)
 		return;
 	if (y < done.y0 || y >= done.y1)
 		done.x0 = done.x1 = own.x1;
 	if (own.x0 < done.x0)
-		write_run(window, group, &alone, channel, own.x0, done.x0, y);
+		write_run(window, group, &channel->alone, index, own.x0, done.x0, y);
 	if (done.x1 < own.x1)
-		write_run(window, group, &alone, channel, done.x1, own.x1, y);
+		write_run(window, group, &channel->alone, index, done.x1, own.x1, y);
 }
 
 static void
@@ -244,11 +250,14 @@ write_group(const Htj2kWindow *window, Group *group)
 	Htj2kRect common = group->common;
 	bool has_edges = !htj2k_rect_contains(common, group->pixels);
 
+	for (int c = 0; has_edges && c < group->format.n_components; c++)
+		group->channels[c].alone =
+			(Htj2kPixelFormat){ 1, false, { group->format.ranges[c] }, group->format.packing };
 	for (int64_t y = group->pixels.y0; y < group->pixels.y1; y++) {
 		if (y >= common.y0 && y < common.y1)
 			write_run(window, group, &group->format, 0, common.x0, common.x1, y);
 		for (int c = 0; has_edges && c < group->format.n_components; c++)
-			write_edges(window, group, c, y, common);
+			write_edges(window, group, c, y);
 	}
 }
 

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "loader/fallback/buffers.h"
 #include "loader/fallback/cpu_window.h"
 
 /* A patch is 512 by 64, which is one cell's share of a band of the last level, unless a block is
@@ -38,6 +39,13 @@ grid_of(const Htj2kWindow *window, const Htj2kNeeds *needs, int band)
 	return &window->grids[needs->component->first_band + band];
 }
 
+/* The patches that hold what is needed of a band. */
+HTJ2K_INLINE Htj2kRect
+patches_needed(const Htj2kPatchGrid *grid, const Htj2kNeeds *needs, int band)
+{
+	return grid->patches ? patches_under(grid, htj2k_needs_band(needs, band)) : (Htj2kRect){ 0 };
+}
+
 static size_t
 shape_grid(Htj2kPatchGrid *grid, const Htj2kBand *band)
 {
@@ -52,6 +60,7 @@ shape_grid(Htj2kPatchGrid *grid, const Htj2kBand *band)
 	Htj2kRect all = patches_under(grid, band->cover);
 
 	grid->columns = (uint32_t) all.x1;
+	grid->rows = (uint32_t) all.y1;
 	return (size_t) htj2k_rect_area(all);
 }
 
@@ -99,7 +108,7 @@ share_with_side(Htj2kWindow *window, const Htj2kTileComponent *component, unsign
 		Htj2kPatchGrid *grid = grid_of(window, &needs, band);
 		Htj2kRect shared = htj2k_needs_band(&needs, band);
 
-		if (htj2k_rect_is_empty(shared))
+		if (!grid->patches || htj2k_rect_is_empty(shared))
 			continue;
 		exclude(&grid->interior, shared, side);
 		if (window->request->next_sides & side)
@@ -113,17 +122,22 @@ htj2k_patches_lay_out(Htj2kWindow *window, GError **error)
 	const Htj2kPlan *plan = window->plan;
 	size_t n_patches = 0;
 
-	if (!(window->grids = htj2k_allocate(plan->n_bands, sizeof(Htj2kPatchGrid), error)))
+	if (!(window->grids = htj2k_buffer_take(plan->n_bands * sizeof(Htj2kPatchGrid), error)))
 		return FALSE;
 	for (uint32_t i = 0; i < plan->n_bands; i++)
-		n_patches += shape_grid(&window->grids[i], &plan->bands[i]);
+		if (plan->bands[i].has_data)
+			n_patches += shape_grid(&window->grids[i], &plan->bands[i]);
 
-	if (!(window->patches = htj2k_allocate(n_patches, sizeof(Htj2kPatch), error)))
+	Htj2kPatch *patches = window->patches = htj2k_allocate(n_patches, sizeof(Htj2kPatch), error);
+
+	if (!patches)
 		return FALSE;
-	n_patches = 0;
 	for (uint32_t i = 0; i < plan->n_bands; i++) {
-		window->grids[i].patches = window->patches + n_patches;
-		n_patches += htj2k_rect_area(patches_under(&window->grids[i], plan->bands[i].cover));
+		Htj2kPatchGrid *grid = &window->grids[i];
+
+		grid->patches = plan->bands[i].has_data ? patches : NULL;
+		if (grid->patches)
+			patches += (size_t) grid->columns * grid->rows;
 	}
 
 	for (unsigned side = HTJ2K_SIDE_TOP; side <= HTJ2K_SIDE_RIGHT; side <<= 1)
@@ -134,15 +148,15 @@ htj2k_patches_lay_out(Htj2kWindow *window, GError **error)
 }
 
 void
-htj2k_patches_expect(Htj2kWindow *window, const Htj2kNeeds *needs, bool column, bool row)
+htj2k_patches_expect(Htj2kWindow *window, const Htj2kNeeds *needs, bool is_column)
 {
 	for (int band = 0; band < htj2k_needs_n_bands(needs); band++) {
 		const Htj2kPatchGrid *grid = grid_of(window, needs, band);
-		Htj2kRect span = patches_under(grid, htj2k_needs_band(needs, band));
+		Htj2kRect span = patches_needed(grid, needs, band);
 
-		for (int64_t x = span.x0; x < span.x1 && column; x++)
+		for (int64_t x = span.x0; x < span.x1 && is_column; x++)
 			patch_at(grid, x, 0)->cell_columns++;
-		for (int64_t y = span.y0; y < span.y1 && row; y++)
+		for (int64_t y = span.y0; y < span.y1 && !is_column; y++)
 			patch_at(grid, 0, y)->cell_rows++;
 	}
 }
@@ -279,7 +293,7 @@ static void
 claim_band(Htj2kWorker *worker, const Htj2kNeeds *needs, int band)
 {
 	const Htj2kPatchGrid *grid = grid_of(worker->window, needs, band);
-	Htj2kRect span = patches_under(grid, htj2k_needs_band(needs, band));
+	Htj2kRect span = patches_needed(grid, needs, band);
 
 	for (int64_t y = span.y1 - 1; y >= span.y0; y--)
 		for (int64_t x = span.x1 - 1; x >= span.x0; x--)
@@ -305,7 +319,7 @@ static bool
 band_is_ready(Htj2kWindow *window, const Htj2kNeeds *needs, int band, bool wait)
 {
 	const Htj2kPatchGrid *grid = grid_of(window, needs, band);
-	Htj2kRect span = patches_under(grid, htj2k_needs_band(needs, band));
+	Htj2kRect span = patches_needed(grid, needs, band);
 
 	for (int64_t y = span.y0; y < span.y1; y++)
 		for (int64_t x = span.x0; x < span.x1; x++)
@@ -331,7 +345,7 @@ htj2k_patches_release(Htj2kWindow *window, const Htj2kNeeds *needs)
 {
 	for (int band = 0; band < htj2k_needs_n_bands(needs); band++) {
 		const Htj2kPatchGrid *grid = grid_of(window, needs, band);
-		Htj2kRect span = patches_under(grid, htj2k_needs_band(needs, band));
+		Htj2kRect span = patches_needed(grid, needs, band);
 
 		for (int64_t y = span.y0; y < span.y1; y++)
 			for (int64_t x = span.x0; x < span.x1; x++) {
@@ -339,7 +353,7 @@ htj2k_patches_release(Htj2kWindow *window, const Htj2kNeeds *needs)
 				uint32_t users =
 					patch_at(grid, x, 0)->cell_columns * patch_at(grid, 0, y)->cell_rows;
 
-				if (patch->coefficients && (users == 1 || ++patch->uses == users))
+				if (patch->coefficients && (users <= 1 || ++patch->uses == users))
 					htj2k_arena_give_back(patch->arena, patch->coefficients, patch->size);
 			}
 	}
@@ -352,10 +366,15 @@ htj2k_patches_most_spans(size_t width)
 }
 
 size_t
-htj2k_patches_spans(const Htj2kWindow *window, uint32_t index, Htj2kRect *area, Htj2kSpan *spans)
+htj2k_patches_spans(const Htj2kWindow *window, uint32_t index, Htj2kRect *area, Htj2kSpan *spans, bool *has_gaps)
 {
 	const Htj2kBand *band = &window->plan->bands[index];
 	const Htj2kPatchGrid *grid = &window->grids[index];
+
+	*has_gaps = !grid->patches;
+	if (!grid->patches)
+		return 0;
+
 	int64_t row = area->y0 >> grid->height_log2;
 	int64_t top = MAX(row << grid->height_log2, band->cover.y0);
 	size_t n_spans = 0;
@@ -371,6 +390,8 @@ htj2k_patches_spans(const Htj2kWindow *window, uint32_t index, Htj2kRect *area, 
 			spans[n_spans++] = (Htj2kSpan){ patch->coefficients + (area->y0 - top) * patch->stride +
 					(x - left) * htj2k_stored_bytes(band),
 				patch->stride, (uint32_t) (x - area->x0), (uint32_t) (end - x) };
+		else
+			*has_gaps = true;
 		x = end;
 	}
 	return n_spans;

@@ -109,7 +109,6 @@ announce_cells(Schedule *schedule, const Tile *tile, const Htj2kTileComponent *c
 {
 	Htj2kWindow *window = &schedule->window;
 	Htj2kRect all = tile->pixels;
-	bool single = tile->columns == 1 && tile->rows == 1;
 	Htj2kNeeds needs;
 
 	for (size_t column = 0; column < tile->columns; column++) {
@@ -117,14 +116,14 @@ announce_cells(Schedule *schedule, const Tile *tile, const Htj2kTileComponent *c
 
 		htj2k_needs_of_pixels(
 			&needs, window->plan, component, (Htj2kRect){ cell.x0, all.y0, cell.x1, all.y1 });
-		htj2k_patches_expect(window, &needs, true, single);
+		htj2k_patches_expect(window, &needs, true);
 	}
-	for (size_t row = 0; row < tile->rows && !single; row++) {
+	for (size_t row = 0; row < tile->rows; row++) {
 		Htj2kRect cell = cell_at(tile, 0, row);
 
 		htj2k_needs_of_pixels(
 			&needs, window->plan, component, (Htj2kRect){ all.x0, cell.y0, all.x1, cell.y1 });
-		htj2k_patches_expect(window, &needs, false, true);
+		htj2k_patches_expect(window, &needs, false);
 	}
 }
 
@@ -174,7 +173,7 @@ cut_into_cells(Schedule *schedule, GError **error)
 			pixels_of_tile(components, plan->n_components), plan->n_components, wanted_samples);
 		tile->first_cell = schedule->n_cells;
 		schedule->n_cells += tile->columns * tile->rows;
-		for (uint32_t c = 0; c < plan->n_components; c++)
+		for (uint32_t c = 0; c < plan->n_components && tile->columns * tile->rows > 1; c++)
 			announce_cells(schedule, tile, &components[c]);
 	}
 	return TRUE;
@@ -331,7 +330,7 @@ htj2k_schedule_run(const Htj2kRequest *request, const Htj2kPlan *plan, uint8_t *
 
 	g_free(schedule.tiles);
 	g_free(window->patches);
-	g_free(window->grids);
+	htj2k_buffer_give_back(window->grids);
 	pthread_cond_destroy(&window->patch_ready);
 	pthread_mutex_destroy(&window->lock);
 	return decoded && htj2k_plan_judge(plan, &request->view, window->verdict, damage, error);

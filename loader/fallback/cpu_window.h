@@ -39,9 +39,9 @@ typedef struct {
 
 /* A band's patches: the cells of a grid anchored at 0, cut to the band's cover. */
 typedef struct {
-	Htj2kPatch *patches;
+	Htj2kPatch *patches; /* NULL, with the rest unset, if no block has data */
 	int64_t first_column, first_row;
-	uint32_t columns;
+	uint32_t columns, rows;
 	uint8_t width_log2, height_log2;
 
 	/* No window on any side needs what lies in `interior`, and no next one what is `unshared`. Both
@@ -136,8 +136,10 @@ gboolean htj2k_schedule_run(const Htj2kRequest *request, const Htj2kPlan *plan, 
 
 gboolean htj2k_patches_lay_out(Htj2kWindow *window, GError **error);
 
-/* Records the needs of a whole column, or a whole row, of a tile's cells. */
-void htj2k_patches_expect(Htj2kWindow *window, const Htj2kNeeds *needs, bool column, bool row);
+/* Records the needs of a whole column, or else a whole row, of a tile's cells. A tile of one cell
+ * need not be announced.
+ */
+void htj2k_patches_expect(Htj2kWindow *window, const Htj2kNeeds *needs, bool is_column);
 
 /* Claims the patches of some components of a cell, except those that other threads have. They are
  * decoded by the next flush of blocks.
@@ -158,10 +160,10 @@ void htj2k_patch_progress(Htj2kWindow *window, Htj2kPatch *patch);
 size_t htj2k_patches_most_spans(size_t width);
 
 /* Describes the top of `area` of a band, as far down as one row of ready patches goes, and cuts
- * `area` there. Returns how many spans that took: columns of zeros have none.
+ * `area` there. Returns how many spans that took: columns of zeros have none, and are gaps.
  */
 size_t htj2k_patches_spans(
-	const Htj2kWindow *window, uint32_t band, Htj2kRect *area, Htj2kSpan *spans);
+	const Htj2kWindow *window, uint32_t band, Htj2kRect *area, Htj2kSpan *spans, bool *has_gaps);
 
 /* cpu_blocks.c */
 
