@@ -24,14 +24,30 @@ start_mel(Mel *mel, const VectorBlock *blocks, int n_blocks)
 	STORE(mel->lowest, keep(has_block, ends));
 }
 
+/* The last bytes, followed by ones. Stuffing `matters` only in those that come before another. */
+static uint64_t
+last_bytes(const Htj2kMelBits *reader, uint64_t *matters)
+{
+	uint64_t word = ~0ULL;
+
+	/* The last byte and a half hold Scup, and read as ones. */
+	for (int i = reader->left - 2; i >= 0; i--)
+		word = word >> 8 | (uint64_t) (reader->next[i] | (i == reader->left - 2 ? 0x0f : 0)) << 56;
+	*matters = reader->left > 2 ? ~0ULL << 8 * (10 - reader->left) : 0;
+	return word;
+}
+
 /* The next 64 bits. Most often none of their bytes is special. */
 HTJ2K_INLINE uint64_t
 read_word(Htj2kMelBits *reader)
 {
 	const uint64_t ones = 0x0101010101010101;
-	uint64_t word = reader->left >= 10 ? __builtin_bswap64(LOAD(uint64_t, reader->next)) : ~0ULL;
+	uint64_t matters = ~0ULL;
+	uint64_t word = reader->left >= 10 ? __builtin_bswap64(LOAD(uint64_t, reader->next))
+									   : last_bytes(reader, &matters);
+	uint64_t zeros_for_ff = ~(word & matters);
 
-	if (reader->after_ff || ((~word - ones) & word & ones << 7)) {
+	if (reader->after_ff || ((zeros_for_ff - ones) & ~zeros_for_ff & ones << 7)) {
 		for (int i = 0; i < 8; i++)
 			word = word << 8 | htj2k_mel_read(reader, 8);
 		return word;
@@ -40,7 +56,7 @@ read_word(Htj2kMelBits *reader)
 	uint64_t unread = reader->bits;
 
 	reader->bits = (uint32_t) word;
-	reader->next += 8;
+	reader->next += reader->left >= 10 ? 8 : 0;
 	reader->left -= 8;
 	return unread << 1 << (63 - reader->count) | word >> reader->count;
 }

@@ -29,11 +29,11 @@ is_wanted(const Htj2kTileResolution *resolution, int64_t column, int64_t row)
 }
 
 static gboolean
-create_precinct(Htj2kTile *tile, Site site, GError **error)
+create_precinct(Htj2kTile *tile, const Site *site, GError **error)
 {
-	const Htj2kTileResolution *at = site.resolution;
+	const Htj2kTileResolution *at = site->resolution;
 	int shift = htj2k_resolution_band_shift(at), n_bands = htj2k_resolution_n_bands(at);
-	Htj2kRect cell = { site.column, site.row, site.column + 1, site.row + 1 };
+	Htj2kRect cell = { site->column, site->row, site->column + 1, site->row + 1 };
 	Htj2kRect area =
 		htj2k_grid_area(cell, at->precinct_width_log2 - shift, at->precinct_height_log2 - shift);
 	Htj2kRect blocks[3];
@@ -43,9 +43,9 @@ create_precinct(Htj2kTile *tile, Site site, GError **error)
 			htj2k_grid_cells(htj2k_rect_intersect(area, htj2k_resolution_band(at, at->bounds, b)),
 				at->block_width_log2, at->block_height_log2);
 
-	site.entry->parsed =
+	site->entry->parsed =
 		htj2k_precinct_new(blocks, n_bands, at->block_style, &tile->parsed_bytes, error);
-	return site.entry->parsed != NULL;
+	return site->entry->parsed != NULL;
 }
 
 static void
@@ -81,7 +81,7 @@ typedef struct {
 
 /* Parses a packet, whose `end` need only be a limit, into its precinct. */
 static gboolean
-parse_packet(Htj2kTile *tile, Site site, const Htj2kPacket *packet, Extent *extent, GError **error)
+parse_packet(Htj2kTile *tile, const Site *site, const Htj2kPacket *packet, Extent *extent, GError **error)
 {
 	const Htj2kBytes *packed = &tile->packed;
 	uint64_t body = packet->start, body_length = 0;
@@ -101,8 +101,8 @@ parse_packet(Htj2kTile *tile, Site site, const Htj2kPacket *packet, Extent *exte
 	extent->is_empty = htj2k_header_bytes_first(&in) < 0x80;
 	if (extent->is_empty)
 		in.next++;
-	else if (site.entry->parsed || create_precinct(tile, site, &invalid))
-		htj2k_precinct_read_header(site.entry->parsed, &in, packet->layer, &body_length, &invalid);
+	else if (site->entry->parsed || create_precinct(tile, site, &invalid))
+		htj2k_precinct_read_header(site->entry->parsed, &in, packet->layer, &body_length, &invalid);
 
 	/* The zeros that an overrun supplies can look invalid, so it is the first cause. */
 	uint64_t header_end = htj2k_header_bytes_offset(&in);
@@ -126,16 +126,16 @@ parse_packet(Htj2kTile *tile, Site site, const Htj2kPacket *packet, Extent *exte
 	}
 
 	if (!extent->is_empty)
-		htj2k_precinct_place_body(site.entry->parsed, body);
+		htj2k_precinct_place_body(site->entry->parsed, body);
 	extent->end = body + body_length;
 	return TRUE;
 }
 
 /* Parses the precinct's packets that are indexed but not in `parsed`. */
 static gboolean
-catch_up(Htj2kTile *tile, Site site, GError **error)
+catch_up(Htj2kTile *tile, const Site *site, GError **error)
 {
-	Htj2kPrecinctIndex *entry = site.entry;
+	Htj2kPrecinctIndex *entry = site->entry;
 
 	while (entry->last_parsed != entry->last_packet) {
 		uint32_t next =
@@ -185,7 +185,7 @@ next_plt_length(Htj2kTile *tile)
 
 /* Finds where the packet at `body_offset` ends, and indexes it. */
 static gboolean
-index_packet(Htj2kTile *tile, Site site, int layer, GError **error)
+index_packet(Htj2kTile *tile, const Site *site, int layer, GError **error)
 {
 	Htj2kPacket packet = { tile->body_offset, tile->part.end, tile->packed_offset, 0, layer };
 	uint64_t plt_length = next_plt_length(tile);
@@ -209,10 +209,10 @@ index_packet(Htj2kTile *tile, Site site, int layer, GError **error)
 
 	packet.end = tile->body_offset = extent.end;
 	tile->packed_offset = extent.packed_end;
-	if (!extent.is_empty && !record_packet(tile, site.entry, packet, error))
+	if (!extent.is_empty && !record_packet(tile, site->entry, packet, error))
 		return FALSE;
 	if (!skipped)
-		site.entry->last_parsed = site.entry->last_packet;
+		site->entry->last_parsed = site->entry->last_packet;
 	return TRUE;
 }
 
@@ -257,7 +257,7 @@ walk_packet(Htj2kTile *tile, uint64_t *missing, GError **error)
 		return finish(tile, error);
 	if (!find_site(tile, cursor, &site, error))
 		return FALSE;
-	if (!index_packet(tile, site, cursor->layer, error)) {
+	if (!index_packet(tile, &site, cursor->layer, error)) {
 		drop_precinct(site.entry);
 		return FALSE;
 	}
@@ -299,7 +299,7 @@ parse_wanted(Htj2kTile *tile, Htj2kTileResolution *at, GError **error)
 		for (int64_t column = at->wanted.x0; column < at->wanted.x1; column++) {
 			Site site = { at, column, row, htj2k_resolution_precinct(at, column, row) };
 
-			if (site.entry && !catch_up(tile, site, error))
+			if (site.entry && !catch_up(tile, &site, error))
 				return FALSE;
 		}
 	return TRUE;

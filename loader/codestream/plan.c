@@ -7,6 +7,7 @@
 #define MAX_BLOCKS (1U << 24)
 
 #define SMALL_TILE_BYTES (128 << 10)
+#define MOST_FORESEEN (1 << 18)
 
 /* The deepest samples whose 5/3 synthesis, with its gain and the RCT's extra bit, fits a kind. */
 #define INT16_DEPTH 12
@@ -374,6 +375,30 @@ plan_tile(Htj2kPlanner *planner, uint32_t index, Htj2kRect *samples, GError **er
 	return ok;
 }
 
+/* Growing the arrays step by step would copy them, and leave so much free that malloc gives it back
+ * to the system after every plan.
+ */
+static gboolean
+reserve_likely(Htj2kPlanner *planner, Htj2kRect tiles, GError **error)
+{
+	const Htj2kImage *image = planner->image;
+	Htj2kPlan *plan = planner->plan;
+	int64_t levels = image->levels - planner->view->page;
+	int64_t components = MIN(htj2k_rect_area(tiles) * plan->n_components, MOST_FORESEEN);
+	int64_t bands = MIN(components * (3 * levels + 1), MOST_FORESEEN);
+	int64_t whole_blocks = MIN(htj2k_rect_width(plan->area) / image->block_width *
+			(htj2k_rect_height(plan->area) / image->block_height),
+		MOST_FORESEEN / plan->n_components) * plan->n_components;
+
+	return htj2k_reserve(&plan->components, &planner->component_capacity, components,
+			   sizeof *plan->components, error) &&
+		htj2k_reserve(&plan->resolutions, &planner->resolution_capacity,
+			(bands + 2 * components) / 3, sizeof *plan->resolutions, error) &&
+		htj2k_reserve(&plan->bands, &planner->band_capacity, bands, sizeof *plan->bands, error) &&
+		htj2k_reserve(&plan->blocks, &planner->block_capacity,
+			whole_blocks + whole_blocks / 4 + bands, sizeof *plan->blocks, error);
+}
+
 gboolean
 htj2k_planner_run(Htj2kPlanner *planner, GError **error)
 {
@@ -381,7 +406,7 @@ htj2k_planner_run(Htj2kPlanner *planner, GError **error)
 		htj2k_allocate(planner->plan->n_components, sizeof *samples, error);
 	Htj2kRect tiles = tiles_needed(planner);
 
-	if (!samples)
+	if (!samples || !reserve_likely(planner, tiles, error))
 		return FALSE;
 	for (int64_t row = tiles.y0; row < tiles.y1; row++)
 		for (int64_t column = tiles.x0; column < tiles.x1; column++)

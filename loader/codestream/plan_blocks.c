@@ -230,15 +230,15 @@ __attribute__((flatten)) gboolean
 htj2k_planner_fill_band(
 	Htj2kPlanner *planner, uint32_t index, const Htj2kTileResolution *resolution, GError **error)
 {
-	const Htj2kBand band = planner->plan->bands[index];
-	Htj2kRect cells = htj2k_grid_cells(band.area, band.block_width_log2, band.block_height_log2);
-	int in_precinct = band.orientation == HTJ2K_LL ? 0 : band.orientation - HTJ2K_HL;
+	const Htj2kBand *band = &planner->plan->bands[index];
+	Htj2kRect cells = htj2k_grid_cells(band->area, band->block_width_log2, band->block_height_log2);
+	int in_precinct = band->orientation == HTJ2K_LL ? 0 : band->orientation - HTJ2K_HL;
 
 	for (int64_t row = cells.y0; row < cells.y1; row++) {
 		Htj2kBlock *blocks =
-			&planner->plan->blocks[band.first_block + (row - cells.y0) * band.columns];
+			&planner->plan->blocks[band->first_block + (row - cells.y0) * band->columns];
 
-		place_row(blocks, &band, index, cells.x0, row);
+		place_row(blocks, band, index, cells.x0, row);
 		if (resolution &&
 			!fill_row(planner, blocks, resolution, in_precinct,
 				(Htj2kRect){ cells.x0, row, cells.x1, row + 1 }, error))

@@ -21,21 +21,28 @@ set_key(const Htj2kTile *tile, Htj2kPacketCursor *cursor)
 	uint64_t y = MAX(tile->bounds.y0,
 		(cursor->row << (at->precinct_height_log2 + at->levels_below_full)) * component->dy);
 
-	const uint64_t keys[][2] = {
-		[HTJ2K_LRCP] = { l << 32 | r, c },
-		[HTJ2K_RLCP] = { r << 32 | l, c },
-		[HTJ2K_RPCL] = { r << 32 | y, x << 32 | c },
-		[HTJ2K_PCRL] = { y, x << 32 | c << 8 | r },
-		[HTJ2K_CPRL] = { c << 32 | y, x << 32 | r },
-	};
-	cursor->key[0] = keys[tile->progression.order][0];
-	cursor->key[1] = keys[tile->progression.order][1];
+	switch (tile->progression.order) {
+	case HTJ2K_LRCP:
+		cursor->key = (Htj2kPacketKey){ l << 32 | r, c };
+		break;
+	case HTJ2K_RLCP:
+		cursor->key = (Htj2kPacketKey){ r << 32 | l, c };
+		break;
+	case HTJ2K_RPCL:
+		cursor->key = (Htj2kPacketKey){ r << 32 | y, x << 32 | c };
+		break;
+	case HTJ2K_PCRL:
+		cursor->key = (Htj2kPacketKey){ y, x << 32 | c << 8 | r };
+		break;
+	default:
+		cursor->key = (Htj2kPacketKey){ c << 32 | y, x << 32 | r };
+	}
 }
 
 static bool
 precedes(const Htj2kPacketCursor *a, const Htj2kPacketCursor *b)
 {
-	return a->key[0] != b->key[0] ? a->key[0] < b->key[0] : a->key[1] < b->key[1];
+	return a->key.major != b->key.major ? a->key.major < b->key.major : a->key.minor < b->key.minor;
 }
 
 static void

@@ -41,9 +41,13 @@ typedef struct {
 	Htj2kTileResolution *resolutions;
 } Htj2kTileCoding;
 
+typedef struct {
+	uint64_t major, minor;
+} Htj2kPacketKey;
+
 /* The next packet of one resolution. Packets follow each other in the order of `key`. */
 typedef struct {
-	uint64_t key[2];
+	Htj2kPacketKey key;
 	Htj2kTileResolution *resolution;
 	int64_t column, row;
 	uint16_t layer, first_layer;

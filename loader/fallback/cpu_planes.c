@@ -1,8 +1,8 @@
 #include "loader/fallback/cpu_planes.h"
 
 /* Beyond these, a few rows at a time are quicker, since they stay in the nearest cache. */
-#define MOST_PAIRS 160
-#define MOST_BYTES (48 << 10)
+#define MOST_PAIRS 96
+#define MOST_BYTES (24 << 10)
 
 /* So that rows of samples begin where vectors of 32 bytes do. */
 #define HALF_ROW_UNIT 16
@@ -168,7 +168,7 @@ synthesise_across(const Level *level, int odd)
 }
 
 static void
-synthesise_down(const Level *level)
+synthesise_down(const Level *level, int first_step)
 {
 	size_t pitch = 2 * level->half_pitch;
 
@@ -176,7 +176,7 @@ synthesise_down(const Level *level)
 		halve(level, level->rows[1], level->n_rows[1] * pitch);
 		return;
 	}
-	for (int step = 0; step < htj2k_lifting_steps(level->kind); step++) {
+	for (int step = first_step; step < htj2k_lifting_steps(level->kind); step++) {
 		int odd = step & 1;
 		uint8_t *above = level->rows[!odd], *end = above + level->n_rows[!odd] * pitch;
 
@@ -210,7 +210,9 @@ synthesise_level(const Level *level, uint32_t band)
 		synthesise_across(level, 1);
 	else
 		memset(level->rows[1], 0, level->n_rows[1] * 2 * level->half_pitch);
-	synthesise_down(level);
+
+	/* The first step would take nothing from odd rows of zeros. */
+	synthesise_down(level, !has_lh && !has_hh);
 }
 
 void
