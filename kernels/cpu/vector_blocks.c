@@ -3,7 +3,7 @@
 
 _Static_assert(2 * STAGE_SCRATCH_BYTES <= HTJ2K_BLOCK_SCRATCH_BYTES, "too little scratch memory");
 
-#define SIZE_CLASSES 10
+#define SIZE_CLASSES 19
 
 static bool
 marks_outside(const VectorBlock *block)
@@ -73,13 +73,15 @@ batch_length(const VectorBlock *blocks, int available)
 	return available;
 }
 
-/* 0 for more than half of MOST_PAIRS, 1 for more than a quarter, and so on. */
+/* 0 for the largest, and 1 more for each halving. Height counts twice, so that a narrow block at the
+ * right edge joins the others of its row rather than the low ones at the bottom.
+ */
 static int
 size_class(const Htj2kBlock *block)
 {
-	unsigned pairs = (block->width + 3U) / 4 * ((block->height + 1U) / 2);
+	unsigned down = (block->height + 1U) / 2, size = (block->width + 3U) / 4 * down * down;
 
-	return __builtin_clz(2 * pairs - 1) - __builtin_clz(2 * MOST_PAIRS - 1);
+	return __builtin_clz(2 * size - 1) - __builtin_clz(2 * MOST_PAIRS * MOST_PAIRS - 1);
 }
 
 static bool
@@ -105,7 +107,7 @@ describe(Htj2kBlockJob *job)
 static void
 decode_blocks(Htj2kBlockJob *jobs, int n_jobs, void *scratch)
 {
-	uint8_t members[SIZE_CLASSES][HTJ2K_BATCH_BLOCKS] = { 0 }, n_members[SIZE_CLASSES] = { 0 };
+	uint8_t members[SIZE_CLASSES][HTJ2K_BATCH_BLOCKS], n_members[SIZE_CLASSES] = { 0 };
 	VectorBlock blocks[HTJ2K_BATCH_BLOCKS];
 	int n_blocks = 0;
 
