@@ -58,6 +58,7 @@ typedef struct {
 	bool transformed; /* The first three */
 	Htj2kRange ranges[HTJ2K_PACKED_COMPONENTS];
 	Htj2kPacking packing;
+	unsigned halved; /* A bit for each row that has one sample to two pixels; none if transformed */
 } Htj2kPixelFormat;
 
 /* Some columns of a band's stored coefficients, and their place in a row of values. */
@@ -90,9 +91,6 @@ typedef struct {
 	 * subbands may be NULL together, for zeros.
 	 */
 	void (*lift_both_ways)(void *const *rows, const void *const *subbands, size_t pairs);
-
-	/* Writes every sample twice. */
-	void (*double_up)(void *to, const void *from, size_t count);
 
 	/* Undoes the colour transform, and writes `count` pixels and nothing more. The next call is
 	 * likely to write `stride` bytes further on.

@@ -68,53 +68,15 @@ lift_both_ways(void *const *rows, const void *const *subbands, size_t pairs)
 }
 
 static void
-double_up(void *to, const void *from, size_t count)
-{
-	for (size_t i = 0; i < 2 * count; i++)
-		((Value *) to)[i] = ((const Value *) from)[i / 2];
-}
-
-static void
-store_sample(uint8_t *to, Value value, Htj2kRange range, Htj2kPacking packing)
-{
-#if KIND_BITS == 0
-	uint32_t sample = htj2k_sample_from_float(value, range) << packing.shift;
-#else
-	uint32_t sample = htj2k_sample_from_int(value, range) << packing.shift;
-#endif
-	uint16_t half = (uint16_t) sample;
-
-	if (packing.sample_bytes == 1)
-		*to = (uint8_t) sample;
-	else if (packing.sample_bytes == 2)
-		memcpy(to, &half, sizeof half);
-	else
-		memcpy(to, &sample, sizeof sample);
-}
-
-static void
 pack(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 	const Htj2kPixelFormat *shared)
 {
 	/* A copy, which the stores cannot alias. */
 	const Htj2kPixelFormat format = *shared;
 
-	for (size_t i = 0; i < count; i++) {
-		Value pixel[HTJ2K_PACKED_COMPONENTS] = { 0 };
-
-		for (int c = 0; c < format.n_components; c++)
-			pixel[c] = ((const Value *) rows[c])[i];
-		if (format.transformed) {
-			Value y = pixel[0], cb = pixel[1], cr = pixel[2];
-
-			pixel[0] = (Value) RED(y, cb, cr);
-			pixel[1] = (Value) GREEN(y, cb, cr);
-			pixel[2] = (Value) BLUE(y, cb, cr);
-		}
-		for (int c = 0; c < format.n_components; c++, to += format.packing.sample_bytes)
-			store_sample(to, pixel[c], format.ranges[c], format.packing);
-	}
+	for (size_t i = 0; i < count; i++)
+		pack_pixel(to, rows, i, &format);
 }
 
 const Htj2kRowKernels FOR_KIND(
-	htj2k_plain_rows) = { load, load_rows, lift_across, lift_down, lift_both_ways, double_up, pack };
+	htj2k_plain_rows) = { load, load_rows, lift_across, lift_down, lift_both_ways, pack };

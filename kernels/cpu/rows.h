@@ -3,6 +3,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/paste.h"
 
@@ -30,3 +32,42 @@ typedef PASTE(PASTE(int, KIND_BITS), _t) Value;
 #define GREEN(y, cb, cr) HTJ2K_RCT_GREEN(y, cb, cr)
 #define BLUE(y, cb, cr) (GREEN(y, cb, cr) + (cb))
 #endif
+
+HTJ2K_INLINE void
+store_sample(uint8_t *to, Value value, Htj2kRange range, Htj2kPacking packing)
+{
+#if KIND_BITS == 0
+	uint32_t sample = htj2k_sample_from_float(value, range) << packing.shift;
+#else
+	uint32_t sample = htj2k_sample_from_int(value, range) << packing.shift;
+#endif
+	uint16_t half = (uint16_t) sample;
+
+	if (packing.sample_bytes == 1)
+		*to = (uint8_t) sample;
+	else if (packing.sample_bytes == 2)
+		memcpy(to, &half, sizeof half);
+	else
+		memcpy(to, &sample, sizeof sample);
+}
+
+/* Packs pixel `i` of a row that begins at `to`. */
+HTJ2K_INLINE void
+pack_pixel(uint8_t *to, const void *const *rows, size_t i, const Htj2kPixelFormat *format)
+{
+	Value pixel[HTJ2K_PACKED_COMPONENTS] = { 0 };
+	int n_components = format->n_components;
+
+	for (int c = 0; c < n_components; c++)
+		pixel[c] = ((const Value *) rows[c])[i >> (format->halved >> c & 1)];
+	if (format->transformed) {
+		Value y = pixel[0], cb = pixel[1], cr = pixel[2];
+
+		pixel[0] = (Value) RED(y, cb, cr);
+		pixel[1] = (Value) GREEN(y, cb, cr);
+		pixel[2] = (Value) BLUE(y, cb, cr);
+	}
+	for (int c = 0; c < n_components; c++)
+		store_sample(to + (i * n_components + c) * format->packing.sample_bytes, pixel[c],
+			format->ranges[c], format->packing);
+}

@@ -72,6 +72,7 @@ typedef VECTOR_OF(int16_t, VECTOR_BYTES / 2) HalfI16; /* As many lanes as I32 */
 #define LAST_THEN_NEXT(i, n) ((n) -1 + (i))
 #define ZIP_LOW(i, n) ((i) / 2 + (i) % 2 * (n))
 #define ZIP_HIGH(i, n) (ZIP_LOW(i, n) + (n) / 2)
+#define EACH_TWICE(i, n) ((i) / 2)
 #define EVEN_TWICE(i, n) ((i) / 2 * 2)
 #define FIRST_OF_FOUR(i, n) ((i) / 4 * 4)
 #define EVEN_THEN_ODD(i, n) ((i) + (i) % 2 * (n))

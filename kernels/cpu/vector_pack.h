@@ -63,7 +63,7 @@ to_range(Samples samples, Htj2kRange range)
 /* A store's bytes beyond its pixels are overwritten by the next. */
 HTJ2K_INLINE void
 pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
-	const Htj2kPixelFormat *shared, int n_components, int sample_bytes)
+	const Htj2kPixelFormat *shared, int n_components, int sample_bytes, unsigned halved)
 {
 	const Htj2kPixelFormat format = *shared;
 	const int size = n_components * sample_bytes;
@@ -82,16 +82,18 @@ pack_as(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 
 		UNROLL
 		for (int c = 0; c < n_components; c++)
-			samples[c] = LOAD(Samples, lines[c] + i);
+			samples[c] = LOAD(Samples, lines[c] + (i >> (halved >> c & 1)));
 		if (n_components >= 3 && format.transformed)
 			UNDO_TRANSFORM(samples);
 		UNROLL
 		for (int c = 0; c < n_components; c++) {
 			int place = 8 * (c * sample_bytes % 4);
+			U32 values = to_range(samples[c], format.ranges[c]);
 
+			if (halved >> c & 1)
+				values = SHUFFLE(LANES, values, values, EACH_TWICE);
 			words[c * sample_bytes / 4] |=
-				(to_range(samples[c], format.ranges[c]) << (format.packing.shift + place)) &
-				sample_mask << place;
+				(values << (format.packing.shift + place)) & sample_mask << place;
 		}
 
 		if (size <= 4)
@@ -111,10 +113,17 @@ HTJ2K_INLINE void
 pack_components(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 	const Htj2kPixelFormat *format, int n_components)
 {
-	if (format->packing.sample_bytes == 1)
-		pack_as(to, stride, rows, count, format, n_components, 1);
+	bool is_bytes = format->packing.sample_bytes == 1;
+
+	/* Most images have no halved row, so let the compiler leave that out. */
+	if (!format->halved && is_bytes)
+		pack_as(to, stride, rows, count, format, n_components, 1, 0);
+	else if (!format->halved)
+		pack_as(to, stride, rows, count, format, n_components, 2, 0);
+	else if (is_bytes)
+		pack_as(to, stride, rows, count, format, n_components, 1, format->halved);
 	else
-		pack_as(to, stride, rows, count, format, n_components, 2);
+		pack_as(to, stride, rows, count, format, n_components, 2, format->halved);
 }
 
 #ifdef HAS_BYTE_TRIPLES
@@ -131,17 +140,20 @@ typedef I32 Integers;
 #define TO_INTEGERS
 #endif
 
+#define HALVED_CHROMA 6
+
 static bool
 is_plain_rgb(const Htj2kPixelFormat *format)
 {
 	return format->n_components == 3 && format->packing.sample_bytes == 1 &&
 		format->packing.shift == 0 && format->ranges[0].level_shift == 128 &&
-		format->ranges[1].level_shift == 128 && format->ranges[2].level_shift == 128;
+		format->ranges[1].level_shift == 128 && format->ranges[2].level_shift == 128 &&
+(!format->halved || format->halved == HALVED_CHROMA);
 }
 
-/* For at least VECTOR_BYTES pixels. The last vector overlaps the one before. */
+/* For at least VECTOR_BYTES pixels, and an even number if `halved`. The last vector overlaps the one before. */
 HTJ2K_INLINE void
-pack_plain_rgb(uint8_t *to, size_t stride, const void *const *rows, size_t count, bool transformed)
+pack_plain_rgb(uint8_t *to, size_t stride, const void *const *rows, size_t count, bool transformed, bool halved)
 {
 	const Value *lines[3] = { rows[0], rows[1], rows[2] };
 
@@ -158,7 +170,7 @@ pack_plain_rgb(uint8_t *to, size_t stride, const void *const *rows, size_t count
 
 			UNROLL
 			for (int c = 0; c < 3; c++)
-				samples[c] = LOAD(Values, lines[c] + i + part * VALUES);
+				samples[c] = LOAD(Values, lines[c] + (halved && c > 0 ? i / 2 + part % (sizeof(Value) / 2) * VALUES : i + part * VALUES));
 			if (transformed)
 				UNDO_TRANSFORM(samples);
 			UNROLL
@@ -166,23 +178,33 @@ pack_plain_rgb(uint8_t *to, size_t stride, const void *const *rows, size_t count
 				parts[c][part] = TO_INTEGERS(samples[c]);
 		}
 		UNROLL
-		for (int c = 0; c < 3; c++)
+		for (int c = 0; c < 3; c++) {
 			planes[c] = TO_BYTES(parts[c]) + 128;
+
+			/* Both halves of the vector hold all its samples. */
+			if (halved && c > 0)
+				planes[c] = shuffle_bytes(planes[c], (U8){ EACH_LANE(VECTOR_BYTES, EACH_TWICE) });
+		}
 		store_byte_triples(to + 3 * i, planes);
 	}
 }
 #endif
 
-static void
-pack_pixels(uint8_t *to, size_t stride, const void *const *rows, size_t count,
+static __attribute__((noinline)) void
+pack_vectors(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 	const Htj2kPixelFormat *format)
 {
 #ifdef HAS_BYTE_TRIPLES
 	if (count >= VECTOR_BYTES && is_plain_rgb(format)) {
-		if (format->transformed)
-			pack_plain_rgb(to, stride, rows, count, true);
+		if (format->halved) {
+			pack_plain_rgb(to, stride, rows, count & ~(size_t) 1, false, true);
+			if (count % 2)
+				pack_pixel(to, rows, count - 1, format);
+		}
+		else if (format->transformed)
+			pack_plain_rgb(to, stride, rows, count, true, false);
 		else
-			pack_plain_rgb(to, stride, rows, count, false);
+			pack_plain_rgb(to, stride, rows, count, false, false);
 		return;
 	}
 #endif
@@ -201,6 +223,17 @@ pack_pixels(uint8_t *to, size_t stride, const void *const *rows, size_t count,
 		pack_components(to, stride, rows, count, format, 3);
 	else
 		pack_components(to, stride, rows, count, format, 4);
+}
+
+/* Lone pixels are usual at the edges of tiles with subsampled components. */
+static void
+pack_pixels(uint8_t *to, size_t stride, const void *const *rows, size_t count,
+	const Htj2kPixelFormat *format)
+{
+	if (count == 1)
+		pack_pixel(to, rows, 0, format);
+	else
+		pack_vectors(to, stride, rows, count, format);
 }
 
 #endif

@@ -245,16 +245,5 @@ lift_down(void *row, const void *before, const void *after, size_t count, int st
 	}
 }
 
-static void
-double_up(void *to, const void *from, size_t count)
-{
-	for (size_t i = 0; i < count; i += VALUES) {
-		Values values = LOAD(Values, (const Value *) from + i);
-
-		STORE((Value *) to + 2 * i, SHUFFLE(VALUES, values, values, ZIP_LOW));
-		STORE((Value *) to + 2 * i + VALUES, SHUFFLE(VALUES, values, values, ZIP_HIGH));
-	}
-}
-
 const Htj2kRowKernels FOR_KIND(AT_LEVEL(htj2k_rows)) = { load, load_rows, lift_across, lift_down,
-	lift_both_ways, double_up, pack_pixels };
+	lift_both_ways, pack_pixels };

@@ -3,12 +3,13 @@
 
 #include "loader/fallback/cpu_synthesis.h"
 
-/* The rows of one component, with a sample for each pixel. */
+/* The rows of one component, with a sample for each pixel, or if `halved` for each pair. */
 typedef struct {
 	Htj2kSynthesis synthesis;
 	Htj2kRect pixels; /* That it supplies */
 	Htj2kRect area; /* Of the samples */
 	int repeat_x, repeat_y;
+	bool halved;
 	int64_t first_repeats; /* How many pixels show the first sample of a row */
 	uint8_t *repeated;
 	Htj2kPixelFormat alone; /* For pixels that it supplies and others do not */
@@ -62,6 +63,7 @@ form_group(Group *group, const Htj2kPlan *plan, const Htj2kTileComponent *compon
 	group->format.n_components = (int) n;
 	group->format.transformed = components->transformed && n >= 3;
 	group->format.packing = plan->packing;
+	group->format.halved = 0;
 }
 
 static void
@@ -73,6 +75,8 @@ start_channel(Channel *channel, const Htj2kNeeds *needs, uint8_t *repeated)
 	channel->repeat_x = needs->component->repeat_x;
 	channel->repeat_y = needs->component->repeat_y;
 	channel->first_repeats = (channel->area.x0 + 1) * channel->repeat_x - pixels.x0;
+	channel->halved = channel->repeat_x == 2 && !needs->component->transformed &&
+		channel->area.x0 == pixels.x0 / 2 && channel->area.x1 == (pixels.x1 + 1) / 2;
 	channel->row = channel->repeated = repeated;
 	channel->next_sample_y = channel->area.y0;
 	channel->next_y = pixels.y0;
@@ -128,13 +132,14 @@ start_group(Htj2kWorker *worker, Group *group)
 
 		htj2k_synthesis_start(&channel->synthesis, worker->window, &group->needs[c], &memory);
 		start_channel(channel, &group->needs[c], htj2k_row_cut(&memory.rows, width, value_bytes));
+		group->format.halved |= (unsigned) channel->halved << c;
 	}
 	group->packed = (uint8_t *) memory.spans;
 	return true;
 }
 
 /* Gives each pixel its sample. The first and the last sample fill any that have none. */
-static void
+static G_GNUC_NO_INLINE void
 repeat_samples(const Channel *channel, const uint8_t *from, int64_t width)
 {
 	int size = channel->synthesis.value_bytes;
@@ -147,8 +152,6 @@ repeat_samples(const Channel *channel, const uint8_t *from, int64_t width)
 
 	if (inner > 0 && channel->repeat_x == 1)
 		memcpy(to + done * size, from + size, inner * size);
-	else if (inner > 0 && channel->repeat_x == 2)
-		channel->synthesis.kernels->double_up(to + done * size, from + size, inner);
 	else
 		for (int64_t i = 0; i < inner; i++)
 			for (int x = 0; x < channel->repeat_x; x++)
@@ -159,7 +162,7 @@ repeat_samples(const Channel *channel, const uint8_t *from, int64_t width)
 		htj2k_copy_value(to + x * size, from + (inner + 1) * size, size);
 }
 
-static const uint8_t *
+HTJ2K_INLINE const uint8_t *
 channel_row(Channel *channel, int64_t y)
 {
 	int64_t width = htj2k_rect_width(channel->pixels);
@@ -171,7 +174,7 @@ channel_row(Channel *channel, int64_t y)
 	channel->next_y = channel->next_sample_y < channel->area.y1
 		? channel->next_sample_y * channel->repeat_y
 		: G_MAXINT64;
-	if (htj2k_rect_width(channel->area) != width) {
+	if (!channel->halved && htj2k_rect_width(channel->area) != width) {
 		repeat_samples(channel, channel->row, width);
 		channel->row = channel->repeated;
 	}
@@ -205,7 +208,7 @@ place_of(const Htj2kWindow *window, int64_t x, int64_t y, uint32_t component)
 
 /* Packs columns `x0` up to `x1` of row `y`, for the format's components from channel `first` on. */
 HTJ2K_INLINE void
-write_run(const Htj2kWindow *window, Group *group, const Htj2kPixelFormat *format, int first,
+pack_run(const Htj2kWindow *window, Group *group, const Htj2kPixelFormat *format, int first,
 	int64_t x0, int64_t x1, int64_t y)
 {
 	const Htj2kSynthesis *synthesis = &group->channels[first].synthesis;
@@ -216,14 +219,26 @@ write_run(const Htj2kWindow *window, Group *group, const Htj2kPixelFormat *forma
 
 	for (int c = 0; c < format->n_components; c++) {
 		Channel *channel = &group->channels[first + c];
+		int64_t place = channel->halved ? x0 / 2 - channel->area.x0 : x0 - channel->pixels.x0;
 
-		rows[c] = channel_row(channel, y) + (x0 - channel->pixels.x0) * synthesis->value_bytes;
+		rows[c] = channel_row(channel, y) + place * synthesis->value_bytes;
 	}
-	if (own_bytes == pixel_bytes)
+	if (own_bytes == pixel_bytes || x1 - x0 == 1)
 		synthesis->kernels->pack(to, window->stride, rows, x1 - x0, format);
 	else {
 		synthesis->kernels->pack(group->packed, 0, rows, x1 - x0, format);
 		scatter(to, pixel_bytes, group->packed, own_bytes, x1 - x0);
+	}
+}
+
+/* The kernels take a halved row from the first pixel of a pair. */
+HTJ2K_INLINE void
+write_run(const Htj2kWindow *window, Group *group, const Htj2kPixelFormat *format, int first,
+	int64_t x0, int64_t x1, int64_t y)
+{
+	for (int64_t end; x0 < x1; x0 = end) {
+		end = format->halved && x0 % 2 ? x0 + 1 : x1;
+		pack_run(window, group, format, first, x0, end, y);
 	}
 }
 
@@ -238,10 +253,8 @@ write_edges(const Htj2kWindow *window, Group *group, int index, int64_t y)
 		return;
 	if (y < done.y0 || y >= done.y1)
 		done.x0 = done.x1 = own.x1;
-	if (own.x0 < done.x0)
-		write_run(window, group, &channel->alone, index, own.x0, done.x0, y);
-	if (done.x1 < own.x1)
-		write_run(window, group, &channel->alone, index, done.x1, own.x1, y);
+	write_run(window, group, &channel->alone, index, own.x0, done.x0, y);
+	write_run(window, group, &channel->alone, index, done.x1, own.x1, y);
 }
 
 static void
@@ -252,7 +265,7 @@ write_group(const Htj2kWindow *window, Group *group)
 
 	for (int c = 0; has_edges && c < group->format.n_components; c++)
 		group->channels[c].alone =
-			(Htj2kPixelFormat){ 1, false, { group->format.ranges[c] }, group->format.packing };
+			(Htj2kPixelFormat){ 1, false, { group->format.ranges[c] }, group->format.packing, group->channels[c].halved };
 	for (int64_t y = group->pixels.y0; y < group->pixels.y1; y++) {
 		if (y >= common.y0 && y < common.y1)
 			write_run(window, group, &group->format, 0, common.x0, common.x1, y);

@@ -102,13 +102,20 @@ assert_rows_agree(const Trial *trial, int n_written, size_t ignored, size_t writ
 	}
 }
 
+static Htj2kBand
+random_band(const Trial *trial)
+{
+	static const int most_planes[N_KINDS] = { 15, 30, 62, 62 };
+
+	return (Htj2kBand){ .kind = trial->kind,
+		.planes = g_rand_int_range(trial->random, 1, most_planes[trial->kind] + 1),
+		.step = (float) g_rand_double(trial->random) };
+}
+
 static void
 try_load(Trial *trial)
 {
-	static const int most_planes[N_KINDS] = { 15, 30, 62, 62 };
-	Htj2kBand band = { .kind = trial->kind,
-		.planes = g_rand_int_range(trial->random, 1, most_planes[trial->kind] + 1),
-		.step = (float) g_rand_double(trial->random) };
+	Htj2kBand band = random_band(trial);
 	size_t stored_bytes = htj2k_stored_bytes(&band);
 	uint32_t stride = trial->count * stored_bytes;
 	uint32_t cut = g_rand_int_range(trial->random, 0, (int) trial->count);
@@ -119,6 +126,22 @@ try_load(Trial *trial)
 	fill_integers(trial, stored + stride, stored_bytes);
 	for (int side = 0; side < 2; side++)
 		trial->kernels[side]->load(trial->rows[side][0], spans, 2, 1, &band);
+	assert_rows_agree(trial, 0, 0, 0, 0);
+}
+
+static void
+try_load_rows(Trial *trial)
+{
+	Htj2kBand band = random_band(trial);
+	size_t stored_bytes = htj2k_stored_bytes(&band), n_rows = g_rand_int_range(trial->random, 1, 4);
+	uint32_t stride = trial->count * stored_bytes;
+	g_autofree uint8_t *stored = g_malloc(n_rows * stride);
+	Htj2kSpan span = { stored, stride, g_rand_int_range(trial->random, 0, 4), trial->count };
+
+	for (size_t y = 0; y < n_rows; y++)
+		fill_integers(trial, stored + y * stride, stored_bytes);
+	for (int side = 0; side < 2; side++)
+		trial->kernels[side]->load_rows(trial->rows[side][0], ROW_BYTES, &span, n_rows, &band);
 	assert_rows_agree(trial, 0, 0, 0, 0);
 }
 
@@ -162,14 +185,6 @@ try_lift_both_ways(Trial *trial)
 }
 
 static void
-try_double_up(Trial *trial)
-{
-	for (int side = 0; side < 2; side++)
-		trial->kernels[side]->double_up(trial->rows[side][0], trial->rows[side][1], trial->count);
-	assert_rows_agree(trial, 1, 0, 2 * trial->count * trial->size, HTJ2K_ROW_SLACK);
-}
-
-static void
 try_pack(Trial *trial)
 {
 	GRand *random = trial->random;
@@ -187,8 +202,10 @@ try_pack(Trial *trial)
 	if (g_rand_int_range(random, 0, 4) == 0) {
 		Htj2kRange byte = htj2k_range(8, false);
 
-		format = (Htj2kPixelFormat){ 3, g_rand_boolean(random), { byte, byte, byte }, { 1, 0 } };
+		format = (Htj2kPixelFormat){ 3, g_rand_boolean(random), { byte, byte, byte }, { 1, 0 }, 0 };
 	}
+	if (!format.transformed && g_rand_boolean(random))
+		format.halved = g_rand_boolean(random) ? 6 : g_rand_int_range(random, 0, 16);
 
 	fill_rows(trial, false);
 	for (int side = 0; side < 2; side++)
@@ -198,7 +215,7 @@ try_pack(Trial *trial)
 }
 
 static void (*const kernels_to_try[])(Trial *) = { try_load, try_lift_across, try_lift_down,
-	try_lift_both_ways, try_double_up, try_pack };
+	try_lift_both_ways, try_load_rows, try_pack };
 
 static void
 try_many_lengths(Trial *trial, void (*try_kernel)(Trial *))
