@@ -161,94 +161,100 @@ refine_stripe(Scratch *scratch, int stripe, int n_groups)
 	scratch->magref.place = place;
 }
 
-/* How a sample's stored magnitude changes. */
+/* How a sample's stored magnitude changes, in each half of a lane if they are short. */
 typedef struct {
 	U32 fresh; /* From 0, with a 1 from SigProp */
 	U32 with_one, with_zero; /* From MagRef */
 } Changes;
 
+static U32
+splat_stored(uint32_t value, const Htj2kBand *band)
+{
+	return htj2k_stored_bytes(band) == 2 ? (U32) splat16(value) : splat(value);
+}
+
 static Changes
 find_changes(const Htj2kBlockJob *job)
 {
-	int plane = htj2k_cleanup_plane(job), whole_steps = job->band->kind != HTJ2K_KIND_FLOAT;
+	const Htj2kBand *band = job->band;
+	int plane = htj2k_cleanup_plane(job), whole_steps = band->kind != HTJ2K_KIND_FLOAT;
 	uint32_t unrefined = HTJ2K_HALF_STEPS(1U, plane) >> whole_steps;
-	Changes changes = { .fresh = splat(HTJ2K_HALF_STEPS(1U, plane - 1) >> whole_steps) };
+	Changes changes = { .fresh =
+							splat_stored(HTJ2K_HALF_STEPS(1U, plane - 1) >> whole_steps, band) };
 
 	/* They are the same for every mu, so 1 will do. */
 	if (job->block->passes == 3) {
-		changes.with_one = splat((HTJ2K_HALF_STEPS(3U, plane - 1) >> whole_steps) - unrefined);
-		changes.with_zero = splat((HTJ2K_HALF_STEPS(2U, plane - 1) >> whole_steps) - unrefined);
+		changes.with_one =
+			splat_stored((HTJ2K_HALF_STEPS(3U, plane - 1) >> whole_steps) - unrefined, band);
+		changes.with_zero =
+			splat_stored((HTJ2K_HALF_STEPS(2U, plane - 1) >> whole_steps) - unrefined, band);
 	}
 	return changes;
 }
 
-/* Each lane gets the nibble of its column in its low bits. */
-HTJ2K_INLINE U32
-columns_of(const uint16_t *groups)
+/* Each sample's 16 or 32 bits get the mask of its group, in each half. */
+HTJ2K_INLINE U16
+groups_of(const uint16_t *groups, size_t stored_bytes)
 {
-	U32 words = permute(LOAD(U32, groups), lane_numbers() / 8);
+#define OF_SHORT(i, n) ((i) / 4)
+#define OF_LONG(i, n) ((i) / 8)
+	U16 masks = LOAD(U16, groups);
 
-	return shift_right(words, lane_numbers() % 8 * 4);
+	return stored_bytes == 2 ? SHUFFLE(SHORT_LANES, masks, masks, OF_SHORT)
+							 : SHUFFLE(SHORT_LANES, masks, masks, OF_LONG);
 }
 
-HTJ2K_INLINE U32
-change(U32 values, Mask one, Mask negative, const Changes *changes)
+/* The bit of each sample in such a mask, for a group's top row. */
+HTJ2K_INLINE U16
+top_bits(size_t stored_bytes)
 {
-	U32 signs = (U32) ((I32) values >> 31);
-	U32 refined = values + ((choose(one, changes->with_one, changes->with_zero) ^ signs) - signs);
-
-	return choose(equal(values, splat(0)),
-		keep(one, choose(negative, -changes->fresh, changes->fresh)), refined);
+#define SHORT_BIT(i, n) (1 << (i) % 4 * 4)
+#define LONG_BIT(i, n) SHORT_BIT((i) / 2, n)
+	return stored_bytes == 2 ? (U16){ EACH_LANE(SHORT_LANES, SHORT_BIT) }
+							 : (U16){ EACH_LANE(SHORT_LANES, LONG_BIT) };
 }
 
+/* `one` and `minus` have all of a sample's bits set or none. */
 HTJ2K_INLINE U32
-load_values(const uint8_t *from, size_t count, size_t stored_bytes)
+change(U32 values, U32 one, U32 minus, const Changes *changes, size_t stored_bytes)
 {
-	if (count == LANES)
-		return stored_bytes == 2 ? (U32) widen(LOAD(HalfI16, from)) : LOAD(U32, from);
+	bool is_short = stored_bytes == 2;
+	U32 is_zero = is_short ? (U32) ((I16) values == 0) : (U32) (values == 0);
+	U32 signs = minus | (is_short ? (U32) ((I16) values >> 15) : (U32) ((I32) values >> 31));
+	U32 refinement = (one & changes->with_one) | (~one & changes->with_zero);
+	U32 flipped = ((is_zero & one & changes->fresh) | (~is_zero & refinement)) ^ signs;
 
-	U32 stored = load_part(from, count * stored_bytes);
-
-	return stored_bytes == 2 ? (U32) widen(LOAD(HalfI16, &stored)) : stored;
-}
-
-HTJ2K_INLINE void
-store_values(uint8_t *to, U32 values, size_t count, size_t stored_bytes)
-{
-	if (stored_bytes == 4)
-		store_up_to(to, values, (ptrdiff_t) count * 4);
-	else if (count == LANES)
-		STORE(to, narrow((I32) values));
-	else {
-		STORE(&values, narrow((I32) values));
-		store_part(to, values, count * 2);
-	}
+	return is_short ? (U32) ((U16) values + (U16) flipped - (U16) signs) : values + flipped - signs;
 }
 
 HTJ2K_INLINE void
 apply_stripe(const Scratch *scratch, const Htj2kBlockJob *job, const Changes *changes, int stripe,
 	size_t stored_bytes)
 {
+	const int columns = VECTOR_BYTES / (int) stored_bytes;
 	int width = job->block->width, n_rows = (int) htj2k_min(job->block->height - 4 * stripe, 4);
 	size_t stride = job->stride;
 
-	for (int x = 0; x < width; x += LANES) {
-		uint64_t significant = 0;
+	for (int x = 0; x < width; x += columns) {
+		uint64_t significant[2] = { 0 };
 
-		memcpy(&significant, &scratch->above[x / 4], LANES / 2);
-		if (!significant)
+		memcpy(significant, &scratch->above[x / 4], columns / 2);
+		if (!(significant[0] | significant[1]))
 			continue;
 
-		U32 ones = columns_of(&scratch->ones[x / 4]);
-		U32 negative = columns_of(&scratch->negative[x / 4]);
+		U16 ones = groups_of(&scratch->ones[x / 4], stored_bytes);
+		U16 negative = groups_of(&scratch->negative[x / 4], stored_bytes);
+		U16 bits = top_bits(stored_bytes);
 		uint8_t *at = job->to + 4 * stride * stripe + x * stored_bytes;
-		size_t count = htj2k_min(width - x, LANES);
+		ptrdiff_t room = (width - x) * (ptrdiff_t) stored_bytes;
 
-		for (int row = 0; row < n_rows; row++, at += stride) {
-			Mask one = has_bits(ones, splat(1 << row)), minus = has_bits(negative, splat(1 << row));
+		for (int row = 0; row < n_rows; row++, at += stride, bits += bits) {
+			U32 values = room >= VECTOR_BYTES ? LOAD(U32, at) : load_part(at, room);
 
-			store_values(at, change(load_values(at, count, stored_bytes), one, minus, changes),
-				count, stored_bytes);
+			store_up_to(at,
+				change(values, (U32) ((ones & bits) == bits), (U32) ((negative & bits) == bits),
+					changes, stored_bytes),
+				room);
 		}
 	}
 }

@@ -27,9 +27,9 @@ static void
 start_feed(
 	Htj2kFeed *feed, uint32_t band, size_t width, int value_bytes, Htj2kSynthesisMemory *memory)
 {
-	*feed = (Htj2kFeed){
-		.band = band, .row = htj2k_row_cut(&memory->rows, width, value_bytes), .spans = memory->spans
-	};
+	*feed = (Htj2kFeed){ .band = band,
+		.row = htj2k_row_cut(&memory->rows, width, value_bytes),
+		.spans = memory->spans };
 	memory->spans += htj2k_patches_most_spans(width);
 }
 
@@ -101,7 +101,7 @@ load_spans(const Htj2kSynthesis *synthesis, const Htj2kFeed *feed, int64_t y, ui
 HTJ2K_INLINE void
 mirror(uint8_t *row, const Htj2kHalf *half, int value_bytes)
 {
-	for (int i = 0; i < half->n_mirrored; i++)
+	for (int i = 0, count = half->n_mirrored; i < count; i++)
 		htj2k_copy_value(row + half->mirrored[i], row + half->images[i], value_bytes);
 }
 
@@ -215,7 +215,8 @@ pull_row(Htj2kSynthesis *synthesis, Htj2kSynthesisLevel *level, int64_t y)
 
 	while (y > level->newest - synthesis->steps + 1)
 		advance(synthesis, level);
-	return (uint8_t *) level->rows[y - (level->newest - synthesis->steps - 1)] + level->pairs.area_start;
+	return (uint8_t *) level->rows[y - (level->newest - synthesis->steps - 1)] +
+		level->pairs.area_start;
 }
 
 const uint8_t *
