@@ -1,5 +1,5 @@
 /* CxtVLC and U-VLC, with one block in each lane. All lanes step through the pairs of quads of the
- * largest block; a lane rests while that is outside its own.
+ * widest block that reaches a row; a lane rests while that is outside its own.
  */
 #include "kernels/cpu/codewords.h"
 #include "kernels/cpu/vector_mel.h"
@@ -54,6 +54,7 @@ typedef struct {
 /* Where the lanes have got to together. */
 typedef struct {
 	unsigned pairs_done;
+	int across, until; /* The widest block of those that go on, and the row where it ends */
 	int symbols_at_hand; /* Of MEL, at least, in every lane */
 	int symbols_to_come; /* At most, after those */
 } Progress;
@@ -241,6 +242,25 @@ provide_symbols(Lanes *lanes, int n_groups, Scratch *scratch, Progress *progress
 }
 
 HTJ2K_INLINE void
+finish_pair(int n_groups, Scratch *scratch, Progress *progress)
+{
+	if (++progress->pairs_done % LANES == 0)
+		transpose_recent(scratch, n_groups, (int) progress->pairs_done - LANES);
+}
+
+HTJ2K_INLINE void
+narrow_to_row(Progress *progress, const VectorBlock *blocks, int n_blocks, int y)
+{
+	int widest = 0;
+
+	for (int i = 0; i < n_blocks; i++)
+		if (blocks[i].down > y)
+			widest = (int) htj2k_max(widest, blocks[i].across << 16 | blocks[i].down);
+	progress->across = widest >> 16;
+	progress->until = widest & 0xffff;
+}
+
+HTJ2K_INLINE void
 read_row(Lanes *lanes, int n_groups, Scratch *scratch, Progress *progress, const uint32_t *table,
 	int across, int y, bool first_row)
 {
@@ -249,12 +269,20 @@ read_row(Lanes *lanes, int n_groups, Scratch *scratch, Progress *progress, const
 		lanes[g].room = keep(less(splat(y), lanes[g].down), lanes[g].across);
 		lanes[g].left_entry = lanes[g].above_left = splat(0);
 	}
-	for (int x = 0; x < across; x += 2) {
+
+	int x = 0;
+
+	for (; x < progress->across; x += 2) {
 		provide_symbols(lanes, n_groups, scratch, progress, 2 + first_row);
 		read_pair(lanes, n_groups, scratch, table, x, progress->pairs_done % LANES, first_row);
 		prefetch_some(&scratch->prefetcher, (n_groups * LANES + 7) / 8);
-		if (++progress->pairs_done % LANES == 0)
-			transpose_recent(scratch, n_groups, (int) progress->pairs_done - LANES);
+		finish_pair(n_groups, scratch, progress);
+	}
+	for (; x < across; x += 2) {
+		UNROLL
+		for (int g = 0; g < n_groups; g++)
+			scratch->recent[g][progress->pairs_done % LANES] = splat(0);
+		finish_pair(n_groups, scratch, progress);
 	}
 }
 
@@ -286,7 +314,9 @@ read_rows(VectorBlock *blocks, int n_blocks, int n_groups, Scratch *scratch, int
 	Lanes lanes[VLC_GROUPS];
 	uint32_t places[VLC_BLOCKS] = { 0 };
 	int n_pairs = down * across / 2;
-	Progress progress = { .symbols_to_come = 2 * n_pairs + across / 2 };
+	Progress progress = {
+		.across = across, .until = 1, .symbols_to_come = 2 * n_pairs + across / 2
+	};
 
 	UNROLL
 	for (int g = 0; g < n_groups; g++) {
@@ -295,9 +325,12 @@ read_rows(VectorBlock *blocks, int n_blocks, int n_groups, Scratch *scratch, int
 	}
 
 	read_row(lanes, n_groups, scratch, &progress, codewords->entries, across, 0, true);
-	for (int y = 1; y < down; y++)
+	for (int y = 1; y < down; y++) {
+		if (y == progress.until)
+			narrow_to_row(&progress, blocks, n_blocks, y);
 		read_row(lanes, n_groups, scratch, &progress,
 			codewords->entries + HTJ2K_CODEWORD_LATER_ROWS, across, y, false);
+	}
 	if (n_pairs % LANES)
 		transpose_recent(scratch, n_groups, n_pairs - n_pairs % LANES);
 
