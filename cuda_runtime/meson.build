@@ -20,6 +20,7 @@ if have_cuda
   endforeach
 
   runtime_sources += files(
+    'admission.c',
     'context.c',
     'devices.c',
     'diagnostics.c',

@@ -1,6 +1,7 @@
 /* The GPU engine as the loader sees it. cuda_window.c does the work. */
 #include "loader/cuda_engine.h"
 
+#include "cuda_runtime/admission.h"
 #include "cuda_runtime/devices.h"
 #include "cuda_runtime/diagnostics.h"
 #include "loader/counters.h"
@@ -14,8 +15,14 @@ decode(const Htj2kRequest *request, Htj2kPixels *pixels, GError **error)
 	if (!context)
 		return FALSE;
 
+	/* A source may keep its reader waiting for ever, so only bytes in memory take turns. */
+	size_t bytes = htj2k_request_bytes(request);
+	bool has_turn =
+		htj2k_codestream_input(request->codestream)->memory && htj2k_admission_enter(bytes);
 	gboolean decoded = htj2k_cuda_decode_window(context, request, pixels, error);
 
+	if (has_turn)
+		htj2k_admission_leave(bytes);
 	if (!decoded)
 		htj2k_pixels_clear(pixels);
 	htj2k_devices_release(context);

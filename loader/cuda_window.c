@@ -380,11 +380,9 @@ release_pinned(void *buffer)
 static gboolean
 allocate_pixels(Window *window, Htj2kPixels *pixels, GError **error)
 {
-	Htj2kRect area = window->request->area;
-	size_t size = window->pixel_bytes;
+	size_t size = htj2k_request_bytes(window->request);
 
-	if (g_size_checked_mul(&size, size, htj2k_rect_width(area)) &&
-		g_size_checked_mul(&size, size, htj2k_rect_height(area)) && size < G_MAXSSIZE)
+	if (size < G_MAXSSIZE)
 		window->pinned = htj2k_pool_try_take(window->context, HTJ2K_POOL_WINDOWS, size);
 	if (window->pinned)
 		*pixels = (Htj2kPixels){ .data = window->pinned->memory.pinned,

@@ -25,6 +25,18 @@ typedef struct {
 	unsigned next_sides; /* Blocks that a window on one of these sides would need are carried */
 } Htj2kRequest;
 
+/* The size of its pixels, or G_MAXSIZE if that overflows. */
+static inline size_t
+htj2k_request_bytes(const Htj2kRequest *request)
+{
+	size_t size = (size_t) htj2k_codestream_image(request->codestream)->n_components *
+		(size_t) request->view.packing.sample_bytes;
+	bool fits = g_size_checked_mul(&size, size, htj2k_rect_width(request->area)) &&
+		g_size_checked_mul(&size, size, htj2k_rect_height(request->area));
+
+	return fits ? size : G_MAXSIZE;
+}
+
 /* Starts zeroed; clear it after use, whether the decode worked or not. */
 typedef struct {
 	uint8_t *data; /* The area, with no gap between rows */

@@ -205,14 +205,7 @@ htj2k_buffers_trim(void)
 gboolean
 htj2k_pixels_allocate(Htj2kPixels *pixels, const Htj2kRequest *request, GError **error)
 {
-	size_t size = (size_t) htj2k_codestream_image(request->codestream)->n_components *
-		(size_t) request->view.packing.sample_bytes;
-
-	if (!g_size_checked_mul(&size, size, htj2k_rect_width(request->area)) ||
-		!g_size_checked_mul(&size, size, htj2k_rect_height(request->area)))
-		return htj2k_fail(error, HTJ2K_ERROR_MEMORY, "out of memory");
-
-	pixels->owner = pixels->data = htj2k_buffer_take(size, error);
+	pixels->owner = pixels->data = htj2k_buffer_take(htj2k_request_bytes(request), error);
 	pixels->release = htj2k_buffer_give_back;
 	return pixels->data != NULL;
 }

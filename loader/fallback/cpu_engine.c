@@ -1,5 +1,5 @@
-/* The CPU engine. A window has one plan, whose cells the threads share, unless its tiles are small.
- * Planning is then much of the work, so each thread plans and decodes runs of tiles by itself.
+/* The CPU engine. A window has one plan, whose cells the threads share, unless it has many tiles.
+ * Each thread then plans and decodes runs of them by itself, so that planning is shared too.
  */
 #include "loader/counters.h"
 #include "loader/fallback/buffers.h"
@@ -10,6 +10,7 @@
 #define SMALL_TILE_SAMPLES (1 << 20)
 #define RUN_SAMPLES (1 << 17)
 #define RUNS_PER_THREAD 2
+#define LARGE_TILES_PER_THREAD 4
 
 typedef struct {
 	const Htj2kRequest *request;
@@ -45,13 +46,13 @@ cut_into_runs(Runs *runs)
 	int64_t width = htj2k_ceil_div(image->tile_width, (int64_t) image->finest_dx << page);
 	int64_t height = htj2k_ceil_div(image->tile_height, (int64_t) image->finest_dy << page);
 	double tile_samples = (double) width * (double) height * image->n_components;
+	bool is_small = tile_samples <= SMALL_TILE_SAMPLES;
 
 	/* The tile cache keeps only the last plan's tiles, so each window would parse these afresh. */
-	bool spans_many_windows =
-		width > 2 * htj2k_rect_width(area) || height > 2 * htj2k_rect_height(area);
+	int64_t most_windows = is_small ? 2 : 1;
 
-	if (tile_samples > SMALL_TILE_SAMPLES || spans_many_windows ||
-		!tiles_end_on_whole_samples(image, page))
+	if (width > most_windows * htj2k_rect_width(area) ||
+		height > most_windows * htj2k_rect_height(area) || !tiles_end_on_whole_samples(image, page))
 		return 0;
 
 	runs->tiles = htj2k_image_tiles_holding(image, area, image->finest_dx, image->finest_dy, page);
@@ -61,8 +62,10 @@ cut_into_runs(Runs *runs)
 
 	int64_t count = runs->runs_across * htj2k_rect_height(runs->tiles);
 	bool is_worth_sharing = htj2k_rect_area(area) * image->n_components >= RUN_SAMPLES;
+	int64_t enough =
+		(int64_t) runs->request->threads * (is_small ? RUNS_PER_THREAD : LARGE_TILES_PER_THREAD);
 
-	return is_worth_sharing && count >= RUNS_PER_THREAD * runs->request->threads ? count : 0;
+	return is_worth_sharing && count >= enough ? count : 0;
 }
 
 /* May be empty, on a page so small that some tiles have no pixel. */

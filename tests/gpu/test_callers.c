@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "cuda_runtime/admission.h"
 #include "tests/gpu/trial.h"
 
 #define N_TRIALS 12
@@ -129,6 +130,49 @@ START_TEST(every_caller_gets_its_own_result)
 }
 END_TEST
 
+typedef struct {
+	Trial *trial;
+	Outcome outcome;
+	atomic_bool is_done;
+} Latecomer;
+
+static void *
+call_late(void *data)
+{
+	Latecomer *late = data;
+
+	htj2k_cuda_decode(&late->trial->request, &late->outcome.pixels, &late->outcome.error);
+	late->is_done = true;
+	return NULL;
+}
+
+START_TEST(a_large_window_waits_its_turn_and_a_small_one_does_not)
+{
+	const size_t large = 1 << 20;
+	Latecomer small = { .trial = new_large(32) }, late = { .trial = new_large(200) };
+	pthread_t caller;
+
+	g_setenv("VIPS_HTJ2K_GPU_MEMORY", "16m", TRUE);
+	call_late(&small);
+	htj2k_pixels_clear(&small.outcome.pixels);
+	for (int i = 0; i < 4; i++)
+		ck_assert(htj2k_admission_enter(large));
+
+	pthread_create(&caller, NULL, call_late, &late);
+	call_late(&small);
+	g_usleep(G_USEC_PER_SEC / 2);
+	ck_assert(!late.is_done);
+
+	htj2k_admission_leave(large);
+	pthread_join(caller, NULL);
+	ck_assert(small.outcome.pixels.pinned && late.outcome.pixels.pinned);
+	htj2k_pixels_clear(&small.outcome.pixels);
+	htj2k_pixels_clear(&late.outcome.pixels);
+	trial_free(small.trial);
+	trial_free(late.trial);
+}
+END_TEST
+
 START_TEST(a_large_upload_begins_during_staging_and_may_be_abandoned)
 {
 	g_autoptr(Trial) trial = new_large(1200);
@@ -154,6 +198,7 @@ test_suite(void)
 
 	skip_without_device();
 	tcase_add_loop_test(tests, every_caller_gets_its_own_result, 0, 2);
+	tcase_add_test(tests, a_large_window_waits_its_turn_and_a_small_one_does_not);
 	tcase_add_test(tests, a_large_upload_begins_during_staging_and_may_be_abandoned);
 	return suite;
 }

@@ -1,0 +1,14 @@
+/* Bounds the windows being decoded at once. More would only queue for the bus, each holding pinned
+ * memory meanwhile, until the budget sent the rest the slow way through pageable memory.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Waits, first come first served, for enough earlier windows to be finished. So only a window that
+ * nothing but the device can hold up should ask. Returns false, and need not leave, if it is too
+ * small to matter or too large to be pinned.
+ */
+bool htj2k_admission_enter(size_t bytes);
+void htj2k_admission_leave(size_t bytes);
