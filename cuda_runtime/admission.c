@@ -31,7 +31,7 @@ try_to_admit(size_t bytes)
 }
 
 bool
-htj2k_admission_enter(size_t bytes)
+htj2k_admission_enter(size_t bytes, int *threads)
 {
 	size_t largest = htj2k_pool_largest(HTJ2K_POOL_WINDOWS);
 
@@ -49,6 +49,8 @@ htj2k_admission_enter(size_t bytes)
 			pthread_cond_wait(&waiter.admitted, &admission.lock);
 		pthread_cond_destroy(&waiter.admitted);
 	}
+	if (admission.n_windows <= ALWAYS_ADMITTED)
+		*threads += (int) admission.waiting.length / ALWAYS_ADMITTED;
 	pthread_mutex_unlock(&admission.lock);
 	return true;
 }

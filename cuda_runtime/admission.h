@@ -9,6 +9,8 @@
 /* Waits, first come first served, for enough earlier windows to be finished. So only a window that
  * nothing but the device can hold up should ask. Returns false, and need not leave, if it is too
  * small to matter or too large to be pinned.
+ *
+ * Windows so large that only a few get in add the threads of those still waiting to `*threads`.
  */
-bool htj2k_admission_enter(size_t bytes);
+bool htj2k_admission_enter(size_t bytes, int *threads);
 void htj2k_admission_leave(size_t bytes);

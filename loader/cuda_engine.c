@@ -17,9 +17,10 @@ decode(const Htj2kRequest *request, Htj2kPixels *pixels, GError **error)
 
 	/* A source may keep its reader waiting for ever, so only bytes in memory take turns. */
 	size_t bytes = htj2k_request_bytes(request);
-	bool has_turn =
-		htj2k_codestream_input(request->codestream)->memory && htj2k_admission_enter(bytes);
-	gboolean decoded = htj2k_cuda_decode_window(context, request, pixels, error);
+	Htj2kRequest own = *request;
+	bool has_turn = htj2k_codestream_input(request->codestream)->memory &&
+		htj2k_admission_enter(bytes, &own.threads);
+	gboolean decoded = htj2k_cuda_decode_window(context, &own, pixels, error);
 
 	if (has_turn)
 		htj2k_admission_leave(bytes);

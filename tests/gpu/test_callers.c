@@ -156,7 +156,7 @@ START_TEST(a_large_window_waits_its_turn_and_a_small_one_does_not)
 	call_late(&small);
 	htj2k_pixels_clear(&small.outcome.pixels);
 	for (int i = 0; i < 4; i++)
-		ck_assert(htj2k_admission_enter(large));
+		ck_assert(htj2k_admission_enter(large, &(int){ 1 }));
 
 	pthread_create(&caller, NULL, call_late, &late);
 	call_late(&small);
