@@ -4,28 +4,16 @@
 #include "cuda_runtime/statuses.h"
 #include "loader/counters.h"
 #include "loader/cuda_staging.h"
+#include "loader/cuda_strips.h"
 #include "loader/fallback/buffers.h"
 #include "loader/fallback/workers.h"
 #include "loader/streaming_copy.h"
 
-/* A cut decodes a row of blocks twice at every level, so strips are large and tall. They bound the
- * memory in use, and finer ones keep a device busy that has no other window to work on.
- */
-#define STRIP_BYTES ((size_t) 32 << 20)
-#define SHORTEST_STRIP 512
-#define OVERLAPPED_STRIP_BYTES ((size_t) 8 << 20)
-#define SHORTEST_OVERLAPPED_STRIP 1024
 #define STRIPS_IN_PROGRESS 4
 
 /* Rows of tiles can be parsed side by side, but too many at once only delay the first. */
 #define TILED_STRIPS_IN_PROGRESS 8
 #define TILED_PLANS_IN_PROGRESS 3
-
-/* A cut this far below a multiple of 128 rows is clear of the edges of blocks in the finest levels.
- * One that is near an edge needs the blocks on both sides twice.
- */
-#define CUT_GRID 128
-#define CUT_OFFSET 40
 
 #define BYTES_PER_COPY_TASK ((size_t) 1 << 20)
 
@@ -47,8 +35,7 @@ typedef struct {
 	size_t pixel_bytes;
 	uint8_t *pixels;
 	Htj2kBuffer *pinned; /* That holds the pixels, if the budget had room */
-	int64_t n_strips;
-	int64_t tile_rows; /* In a strip; 0 if strips cut through tiles */
+	Htj2kStrips strips;
 	Htj2kPreload preload;
 	bool is_alone; /* With threads to spare, and a device that has nothing else to do */
 	pthread_t caller;
@@ -250,7 +237,7 @@ decode_area(Window *window, Htj2kRect area, bool *is_counted, GError **error)
 		return htj2k_gpu_fail(error, HTJ2K_GPU_ERROR_MEMORY,
 			"out of memory: VIPS_HTJ2K_GPU_MEMORY is too small for the blocks of one pixel");
 
-	if (height > SHORTEST_STRIP || height >= width)
+	if (height > HTJ2K_SHORTEST_STRIP || height >= width)
 		first.y1 = second.y0 = area.y0 + height / 2;
 	else
 		first.x1 = second.x0 = area.x0 + width / 2;
@@ -258,76 +245,19 @@ decode_area(Window *window, Htj2kRect area, bool *is_counted, GError **error)
 		decode_area(window, second, is_counted, error);
 }
 
-static int64_t
-page_scale(const Window *window)
-{
-	return (int64_t) htj2k_codestream_image(window->request->codestream)->finest_dy
-		<< window->request->view.page;
-}
-
-static int64_t
-tile_row_at(const Window *window, int64_t y)
-{
-	const Htj2kImage *image = htj2k_codestream_image(window->request->codestream);
-
-	return (y * page_scale(window) - image->tile_y0) / image->tile_height;
-}
-
-static int64_t
-strip_top(const Window *window, int64_t strip)
-{
-	const Htj2kImage *image = htj2k_codestream_image(window->request->codestream);
-	Htj2kRect area = window->request->area;
-	int64_t y = area.y0 + strip * (htj2k_rect_height(area) / window->n_strips);
-
-	if (strip == 0 || strip == window->n_strips)
-		return strip ? area.y1 : area.y0;
-	if (!window->tile_rows)
-		return y - y % CUT_GRID + CUT_OFFSET;
-
-	int64_t row = tile_row_at(window, area.y0) + strip * window->tile_rows;
-
-	return htj2k_ceil_div(image->tile_y0 + row * image->tile_height, page_scale(window));
-}
-
-/* Strips become whole rows of tiles, if those are no taller, since such a cut costs nothing. */
-static void
-fit_strips_to_tiles(Window *window)
-{
-	Htj2kRect area = window->request->area;
-	int64_t tile_height = htj2k_codestream_image(window->request->codestream)->tile_height;
-	int64_t height = htj2k_rect_height(area) / window->n_strips * page_scale(window);
-
-	if (window->n_strips == 1 || tile_height > height)
-		return;
-	window->tile_rows = (height + tile_height / 2) / tile_height;
-	window->n_strips = htj2k_ceil_div(
-		tile_row_at(window, area.y1 - 1) - tile_row_at(window, area.y0) + 1, window->tile_rows);
-
-	/* A sliver is worth a job of its own only where it gets the download going. */
-	int64_t last_height = area.y1 - strip_top(window, window->n_strips - 1);
-
-	if (!window->preload.is_open && window->n_strips > 1 &&
-		2 * last_height * page_scale(window) < height)
-		window->n_strips--;
-}
-
 static void
 decode_strip(Window *window, int64_t turn)
 {
-	Htj2kRect area = window->request->area;
 	GError *error = NULL;
 	bool is_counted = false;
 
 	/* The last row of tiles is the shortest, so it gets the download going soonest. */
-	bool goes_up = window->preload.is_open && window->tile_rows;
-	int64_t strip = goes_up ? window->n_strips - 1 - turn : turn;
-
-	area.y0 = strip_top(window, strip);
-	area.y1 = strip_top(window, strip + 1);
+	bool goes_up = window->preload.is_open && window->strips.tile_rows;
+	Htj2kRect area =
+		htj2k_strips_area(&window->strips, goes_up ? window->strips.count - 1 - turn : turn);
 
 	/* Within a tile, a plan made out of turn parses the packets of earlier strips for nothing. */
-	if (!window->tile_rows)
+	if (!window->strips.tile_rows)
 		wait_for_plans(window, turn);
 	else if (goes_up)
 		wait_for_plans(window, turn + 1 - TILED_PLANS_IN_PROGRESS);
@@ -342,7 +272,8 @@ decode_strip(Window *window, int64_t turn)
 static size_t
 count_tasks(const Window *window)
 {
-	return (size_t) window->n_strips + (window->preload.is_open ? 1 + (window->n_strips > 1) : 0);
+	return (size_t) window->strips.count +
+		(window->preload.is_open ? 1 + (window->strips.count > 1) : 0);
 }
 
 static void
@@ -356,10 +287,10 @@ do_task(void *data, size_t task)
 		decode_strip(window, (int64_t) task);
 	else if (task == 1)
 		htj2k_preload_send(&window->preload, window->request->threads, NULL);
-	else if (task <= (size_t) window->n_strips)
+	else if (task <= (size_t) window->strips.count)
 		decode_strip(window, (int64_t) task - 1);
 	else {
-		wait_for_plans(window, window->n_strips);
+		wait_for_plans(window, window->strips.count);
 		htj2k_codestream_trim(window->request->codestream);
 	}
 	window->n_unfinished--;
@@ -396,16 +327,6 @@ allocate_pixels(Window *window, Htj2kPixels *pixels, GError **error)
 	return TRUE;
 }
 
-static int64_t
-count_strips(const Window *window, size_t strip_bytes, int64_t shortest)
-{
-	Htj2kRect area = window->request->area;
-	size_t size = (size_t) htj2k_rect_area(area) * window->pixel_bytes;
-	int64_t count = (int64_t) ((size + strip_bytes / 2) / strip_bytes);
-
-	return htj2k_max(htj2k_min(count, htj2k_rect_height(area) / shortest), 1);
-}
-
 /* Only the whole image needs all of a codestream, and one far larger than its pixels is not all
  * blocks.
  */
@@ -427,16 +348,12 @@ run_tasks(Window *window)
 {
 	const Htj2kRequest *request = window->request;
 
-	window->n_strips = count_strips(window, STRIP_BYTES, SHORTEST_STRIP);
 	if (window->is_alone && needs_whole_codestream(window))
 		htj2k_preload_open(&window->preload, window->context, request->codestream);
-	if (window->is_alone && !window->preload.is_open)
-		window->n_strips = htj2k_max(window->n_strips,
-			count_strips(window, OVERLAPPED_STRIP_BYTES, SHORTEST_OVERLAPPED_STRIP));
-	fit_strips_to_tiles(window);
+	window->strips = htj2k_strips_cut(request, window->is_alone, window->preload.is_open);
 
-	int in_progress = window->preload.is_open && window->tile_rows ? TILED_STRIPS_IN_PROGRESS
-																   : STRIPS_IN_PROGRESS;
+	int in_progress = window->preload.is_open && window->strips.tile_rows ? TILED_STRIPS_IN_PROGRESS
+																		  : STRIPS_IN_PROGRESS;
 
 	window->n_unstarted = window->n_unfinished = count_tasks(window);
 	htj2k_workers_run(MIN(request->threads, in_progress), count_tasks(window), do_task, window);

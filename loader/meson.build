@@ -4,7 +4,8 @@ subdir('fallback')
 # Everything below libvips, which the tests and the benchmark also call directly.
 engine_sources = codestream_sources + fallback_sources + files('counters.c')
 if have_cuda
-  engine_sources += files('cuda_engine.c', 'cuda_staging.c', 'cuda_window.c', 'streaming_copy.c')
+  engine_sources += files('cuda_engine.c', 'cuda_staging.c', 'cuda_strips.c', 'cuda_window.c',
+    'streaming_copy.c')
 else
   engine_sources += files('cuda_engine_stub.c')
 endif

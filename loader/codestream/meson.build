@@ -8,6 +8,7 @@ codestream_sources = files(
   'input.c',
   'main_header.c',
   'markers.c',
+  'packet_header.c',
   'packets.c',
   'parameters.c',
   'peek.c',
