@@ -1,10 +1,9 @@
-/* Bounds the windows being decoded at once. More would only queue for the bus, each holding pinned
- * memory meanwhile, until the budget sent the rest the slow way through pageable memory.
+/* Bounds the windows that a device has in progress. More would only queue for the bus, each holding
+ * pinned memory meanwhile, until the budget sent the rest the slow way through pageable memory.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "cuda_runtime/context.h"
 
 /* Waits, first come first served, for enough earlier windows to be finished. So only a window that
  * nothing but the device can hold up should ask. Returns false, and need not leave, if it is too
@@ -12,5 +11,5 @@
  *
  * Windows so large that only a few get in add the threads of those still waiting to `*threads`.
  */
-bool htj2k_admission_enter(size_t bytes, int *threads);
-void htj2k_admission_leave(size_t bytes);
+bool htj2k_admission_enter(Htj2kContext *context, size_t bytes, int *threads);
+void htj2k_admission_leave(Htj2kContext *context, size_t bytes);

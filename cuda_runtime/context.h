@@ -43,6 +43,8 @@ struct Htj2kContext {
 	Htj2kEvent *idle_events[2]; /* Untimed and timed */
 	unsigned busy_lanes; /* A bit for each */
 	GQueue waiting; /* For a lane */
+	size_t n_admitted, admitted_bytes; /* Of windows; see admission.h */
+	GQueue unadmitted;
 };
 
 /* Makes a checked driver call. Most need the context to be entered. */

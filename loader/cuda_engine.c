@@ -15,15 +15,14 @@ decode(const Htj2kRequest *request, Htj2kPixels *pixels, GError **error)
 	if (!context)
 		return FALSE;
 
-	/* A source may keep its reader waiting for ever, so only bytes in memory take turns. */
 	size_t bytes = htj2k_request_bytes(request);
 	Htj2kRequest own = *request;
-	bool has_turn = htj2k_codestream_input(request->codestream)->memory &&
-		htj2k_admission_enter(bytes, &own.threads);
+	bool has_turn = !htj2k_codestream_input(request->codestream)->may_stall &&
+		htj2k_admission_enter(context, bytes, &own.threads);
 	gboolean decoded = htj2k_cuda_decode_window(context, &own, pixels, error);
 
 	if (has_turn)
-		htj2k_admission_leave(bytes);
+		htj2k_admission_leave(context, bytes);
 	if (!decoded)
 		htj2k_pixels_clear(pixels);
 	htj2k_devices_release(context);

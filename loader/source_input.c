@@ -184,7 +184,7 @@ use_seekable(Htj2kSourceInput *input)
 	if (!g_object_replace_data(G_OBJECT(input->source), "htj2k-lock", NULL, lock, g_free, NULL))
 		g_free(lock);
 
-	input->input = (Htj2kInput){ .length = length, .read = read_source };
+	input->input = (Htj2kInput){ .length = length, .read = read_source, .may_stall = true };
 	input->chunk = g_malloc(CHUNK_BYTES);
 	return length < 0 ? -1 : 0;
 }

@@ -58,7 +58,7 @@ typedef struct {
 	bool transformed; /* The first three */
 	Htj2kRange ranges[HTJ2K_PACKED_COMPONENTS];
 	Htj2kPacking packing;
-	unsigned halved; /* A bit for each row that has one sample to two pixels; none if transformed */
+	unsigned halved; /* A bit for each row, not transformed, that has one sample to two pixels */
 } Htj2kPixelFormat;
 
 /* Some columns of a band's stored coefficients, and their place in a row of values. */

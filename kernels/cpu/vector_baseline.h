@@ -183,16 +183,6 @@ lookup_bytes(ByteTable table, U32 index)
 }
 
 static inline U32
-permute(U32 value, U32 index)
-{
-	U32 result;
-
-	for (int i = 0; i < LANES; i++)
-		result[i] = value[index[i] % LANES];
-	return result;
-}
-
-static inline U32
 window_words(const uint8_t *window, U32 index)
 {
 	return gather_bytes(window, index * 4);

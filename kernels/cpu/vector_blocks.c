@@ -73,8 +73,8 @@ batch_length(const VectorBlock *blocks, int available)
 	return available;
 }
 
-/* 0 for the largest, and 1 more for each halving. Height counts twice, so that a narrow block at the
- * right edge joins the others of its row rather than the low ones at the bottom.
+/* 0 for the largest, and 1 more for each halving. Height counts twice, so that a narrow block at
+ * the right edge joins the others of its row rather than the low ones at the bottom.
  */
 static int
 size_class(const Htj2kBlock *block)
@@ -107,7 +107,7 @@ describe(Htj2kBlockJob *job)
 static void
 decode_blocks(Htj2kBlockJob *jobs, int n_jobs, void *scratch)
 {
-	uint8_t members[SIZE_CLASSES][HTJ2K_BATCH_BLOCKS], n_members[SIZE_CLASSES] = { 0 };
+	uint8_t members[SIZE_CLASSES][HTJ2K_BATCH_BLOCKS] = { 0 }, n_members[SIZE_CLASSES] = { 0 };
 	VectorBlock blocks[HTJ2K_BATCH_BLOCKS];
 	int n_blocks = 0;
 

@@ -42,12 +42,6 @@ bytes_of_words(U32 index)
 }
 
 HTJ2K_INLINE U32
-permute(U32 value, U32 index)
-{
-	return (U32) vqtbl1q_u8((uint8x16_t) value, bytes_of_words(index));
-}
-
-HTJ2K_INLINE U32
 window_words(const uint8_t *window, U32 index)
 {
 	return (U32) vqtbl4q_u8(vld1q_u8_x4(window), bytes_of_words(index));

@@ -148,12 +148,14 @@ is_plain_rgb(const Htj2kPixelFormat *format)
 	return format->n_components == 3 && format->packing.sample_bytes == 1 &&
 		format->packing.shift == 0 && format->ranges[0].level_shift == 128 &&
 		format->ranges[1].level_shift == 128 && format->ranges[2].level_shift == 128 &&
-(!format->halved || format->halved == HALVED_CHROMA);
+		(!format->halved || format->halved == HALVED_CHROMA);
 }
 
-/* For at least VECTOR_BYTES pixels, and an even number if `halved`. The last vector overlaps the one before. */
+/* For at least VECTOR_BYTES pixels, and an even number if `halved`. The last vector overlaps the
+ * one before. */
 HTJ2K_INLINE void
-pack_plain_rgb(uint8_t *to, size_t stride, const void *const *rows, size_t count, bool transformed, bool halved)
+pack_plain_rgb(uint8_t *to, size_t stride, const void *const *rows, size_t count, bool transformed,
+	bool halved)
 {
 	const Value *lines[3] = { rows[0], rows[1], rows[2] };
 
@@ -170,7 +172,10 @@ pack_plain_rgb(uint8_t *to, size_t stride, const void *const *rows, size_t count
 
 			UNROLL
 			for (int c = 0; c < 3; c++)
-				samples[c] = LOAD(Values, lines[c] + (halved && c > 0 ? i / 2 + part % (sizeof(Value) / 2) * VALUES : i + part * VALUES));
+				samples[c] = LOAD(Values,
+					lines[c] +
+						(halved && c > 0 ? i / 2 + part % (sizeof(Value) / 2) * VALUES
+										 : i + part * VALUES));
 			if (transformed)
 				UNDO_TRANSFORM(samples);
 			UNROLL

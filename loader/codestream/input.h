@@ -13,6 +13,7 @@ struct Htj2kInput {
 	/* All the bytes, with nothing readable beyond them; or NULL, and `read` fetches a range. */
 	const uint8_t *memory;
 	gboolean (*read)(Htj2kInput *input, uint64_t offset, void *to, size_t length, GError **error);
+	bool may_stall; /* `read` calls the host program, which may never return */
 };
 
 /* Reads exactly `length` bytes. A range that passes the end is reported as truncation. */

@@ -81,7 +81,8 @@ typedef struct {
 
 /* Parses a packet, whose `end` need only be a limit, into its precinct. */
 static gboolean
-parse_packet(Htj2kTile *tile, const Site *site, const Htj2kPacket *packet, Extent *extent, GError **error)
+parse_packet(
+	Htj2kTile *tile, const Site *site, const Htj2kPacket *packet, Extent *extent, GError **error)
 {
 	const Htj2kBytes *packed = &tile->packed;
 	uint64_t body = packet->start, body_length = 0;

@@ -136,7 +136,8 @@ quantise_band(
 	band->planes = MAX(planes, 0);
 	band->roi_shift = MIN(coding->roi_shift, band->planes);
 	if (!coding->style->reversible)
-		band->step = (float) ((1 + (step & 0x7ff) / 2048.0) * gain * power_of_two(range - exponent - 1));
+		band->step =
+			(float) ((1 + (step & 0x7ff) / 2048.0) * gain * power_of_two(range - exponent - 1));
 	return TRUE;
 }
 
@@ -149,9 +150,9 @@ place_band(Htj2kBand *band, Htj2kTileResolution *at, int number, Htj2kRect suppo
 	int shift = htj2k_resolution_band_shift(at);
 
 	band->area = area;
-	band->cover = htj2k_rect_intersect(
-		htj2k_grid_area(cells, at->block_width_log2, at->block_height_log2),
-		htj2k_resolution_band(at, at->bounds, number));
+	band->cover =
+		htj2k_rect_intersect(htj2k_grid_area(cells, at->block_width_log2, at->block_height_log2),
+			htj2k_resolution_band(at, at->bounds, number));
 	band->columns = htj2k_rect_width(cells);
 	band->rows = htj2k_rect_height(cells);
 	band->block_width_log2 = at->block_width_log2;
@@ -387,8 +388,9 @@ reserve_likely(Htj2kPlanner *planner, Htj2kRect tiles, GError **error)
 	int64_t components = MIN(htj2k_rect_area(tiles) * plan->n_components, MOST_FORESEEN);
 	int64_t bands = MIN(components * (3 * levels + 1), MOST_FORESEEN);
 	int64_t whole_blocks = MIN(htj2k_rect_width(plan->area) / image->block_width *
-			(htj2k_rect_height(plan->area) / image->block_height),
-		MOST_FORESEEN / plan->n_components) * plan->n_components;
+								   (htj2k_rect_height(plan->area) / image->block_height),
+							   MOST_FORESEEN / plan->n_components) *
+		plan->n_components;
 
 	return htj2k_reserve(&plan->components, &planner->component_capacity, components,
 			   sizeof *plan->components, error) &&

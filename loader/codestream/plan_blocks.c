@@ -187,8 +187,8 @@ fill_cells(Htj2kPlanner *planner, Htj2kBlock *blocks, const Htj2kPrecinct *preci
 	const Htj2kContribution *contributions = htj2k_precinct_contributions(precinct);
 	const Htj2kCodedBlock *coded = NULL;
 
-	for (Htj2kRect rest = cells; rest.x0 < rest.x1 &&
-		 (coded = htj2k_precinct_next_block(precinct, band, &rest, coded));
+	for (Htj2kRect rest = cells;
+		 rest.x0 < rest.x1 && (coded = htj2k_precinct_next_block(precinct, band, &rest, coded));
 		 rest.x0++) {
 		Htj2kBlock *block = &blocks[rest.x0 - cells.x0];
 

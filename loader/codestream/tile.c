@@ -95,8 +95,8 @@ htj2k_tile_advance_part(Htj2kTile *tile, GError **error)
 	while (tile->body_offset >= tile->part.end) {
 		bool found;
 
-		if (!htj2k_tile_parts_next(
-				tile->source->parts, tile->peek, tile->index, &tile->part_cursor, &tile->part, &found, error))
+		if (!htj2k_tile_parts_next(tile->source->parts, tile->peek, tile->index, &tile->part_cursor,
+				&tile->part, &found, error))
 			return FALSE;
 		if (!found)
 			return tile->n_parts > 0 ||
@@ -166,8 +166,8 @@ lay_out(Htj2kTile *tile, GError **error)
 	tile->index_bytes = sizeof *tile +
 		n_resolutions * (sizeof *tile->resolutions + sizeof(Htj2kPacketCursor)) +
 		(tile->own.components ? n_components * sizeof *tile->own.components : 0);
-	return htj2k_reserve(&tile->packets, &tile->packet_capacity, n_resolutions + 1ULL,
-		sizeof *tile->packets, error);
+	return htj2k_reserve(
+		&tile->packets, &tile->packet_capacity, n_resolutions + 1ULL, sizeof *tile->packets, error);
 }
 
 gboolean

@@ -179,7 +179,8 @@ find_open_end(Htj2kTileParts *parts, Htj2kPeek *peek, Htj2kTilePart *part, GErro
 }
 
 static gboolean
-describe(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, Entry entry, Htj2kTilePart *part, GError **error)
+describe(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, Entry entry, Htj2kTilePart *part,
+	GError **error)
 {
 	uint64_t end = entry.start + entry.length;
 	Sot sot;
@@ -221,8 +222,8 @@ find_next(Htj2kTileParts *parts, uint32_t tile, uint32_t *cursor, Entry *entry, 
 }
 
 gboolean
-htj2k_tile_parts_next(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, uint32_t *cursor, Htj2kTilePart *part,
-	bool *found, GError **error)
+htj2k_tile_parts_next(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, uint32_t *cursor,
+	Htj2kTilePart *part, bool *found, GError **error)
 {
 	Entry entry = { 0 };
 

@@ -25,8 +25,8 @@ void htj2k_tile_parts_free(Htj2kTileParts *parts);
 /* Finds the part after the one that `*cursor` stands for, which starts as 0, and advances it.
  * `*found` is false if the tile has no more.
  */
-gboolean htj2k_tile_parts_next(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, uint32_t *cursor,
-	Htj2kTilePart *part, bool *found, GError **error);
+gboolean htj2k_tile_parts_next(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile,
+	uint32_t *cursor, Htj2kTilePart *part, bool *found, GError **error);
 
 /* Whether the chain has been followed to an EOC marker, so that no part can be missing. */
 bool htj2k_tile_parts_reached_eoc(const Htj2kTileParts *parts);

@@ -264,8 +264,8 @@ write_group(const Htj2kWindow *window, Group *group)
 	bool has_edges = !htj2k_rect_contains(common, group->pixels);
 
 	for (int c = 0; has_edges && c < group->format.n_components; c++)
-		group->channels[c].alone =
-			(Htj2kPixelFormat){ 1, false, { group->format.ranges[c] }, group->format.packing, group->channels[c].halved };
+		group->channels[c].alone = (Htj2kPixelFormat){ 1, false, { group->format.ranges[c] },
+			group->format.packing, group->channels[c].halved };
 	for (int64_t y = group->pixels.y0; y < group->pixels.y1; y++) {
 		if (y >= common.y0 && y < common.y1)
 			write_run(window, group, &group->format, 0, common.x0, common.x1, y);

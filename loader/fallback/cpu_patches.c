@@ -366,7 +366,8 @@ htj2k_patches_most_spans(size_t width)
 }
 
 size_t
-htj2k_patches_spans(const Htj2kWindow *window, uint32_t index, Htj2kRect *area, Htj2kSpan *spans, bool *has_gaps)
+htj2k_patches_spans(
+	const Htj2kWindow *window, uint32_t index, Htj2kRect *area, Htj2kSpan *spans, bool *has_gaps)
 {
 	const Htj2kBand *band = &window->plan->bands[index];
 	const Htj2kPatchGrid *grid = &window->grids[index];

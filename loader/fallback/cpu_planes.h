@@ -1,5 +1,5 @@
-/* The inverse wavelet of a cell's small resolutions, each of them whole. Their rows are too short to
- * be worth a call each, so they lie end to end, and a kernel takes all of them as one.
+/* The inverse wavelet of a cell's small resolutions, each of them whole. Their rows are too short
+ * to be worth a call each, so they lie end to end, and a kernel takes all of them as one.
  */
 #pragma once
 
@@ -27,8 +27,8 @@ typedef struct {
 
 Htj2kPlaneSizes htj2k_planes_measure(const Htj2kNeeds *needs);
 
-/* Synthesises the area of resolution `levels`, above 0. `memory` keeps it, and `spare` is free again
- * afterwards. Each is a row of as many values as were measured. The patches must be held.
+/* Synthesises the area of resolution `levels`, above 0. `memory` keeps it, and `spare` is free
+ * again afterwards. Each is a row of as many values as were measured. The patches must be held.
  */
 void htj2k_planes_synthesise(Htj2kPlane *plane, const Htj2kWindow *window, const Htj2kNeeds *needs,
 	int levels, uint8_t *memory, uint8_t *spare, Htj2kSpan *spans);

@@ -1,6 +1,6 @@
-/* The inverse wavelet of one component of a cell. The small resolutions are synthesised at once. Each
- * larger one keeps the few rows that its vertical filter spans, and pulls rows from the one below as
- * they are asked for.
+/* The inverse wavelet of one component of a cell. The small resolutions are synthesised at once.
+ * Each larger one keeps the few rows that its vertical filter spans, and pulls rows from the one
+ * below as they are asked for.
  */
 #pragma once
 
@@ -36,7 +36,8 @@ typedef struct {
 	int steps, value_bytes;
 	Htj2kPlaneSizes small;
 	Htj2kPlane plane;
-	Htj2kSynthesisLevel *lowest; /* Its rows are those of `plane`, or at resolution 0 the LL band's */
+	Htj2kSynthesisLevel
+		*lowest; /* Its rows are those of `plane`, or at resolution 0 the LL band's */
 	Htj2kSynthesisLevel levels[HTJ2K_MOST_LEVELS + 1];
 } Htj2kSynthesis;
 

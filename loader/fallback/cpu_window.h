@@ -1,7 +1,7 @@
 /* The CPU engine's work on one window.
  *
  * The output is cut into cells, which threads share out. A cell synthesises every level from its
- * own support, a row at a time, so cells wait for nothing but coefficients. Those lie in patches:
+ * own support, so cells wait for nothing but coefficients. Those lie in patches:
  * rectangles of whole blocks of one subband. The first thread to need a patch decodes it, and the
  * last to use it recycles it.
  */

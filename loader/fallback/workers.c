@@ -39,8 +39,8 @@ static struct {
 	.posted = PTHREAD_COND_INITIALIZER,
 	.left = PTHREAD_COND_INITIALIZER };
 
-/* Whether this thread is counted in `at_work`. A job may start another. */
-static _Thread_local bool is_at_work;
+/* Set in a thread that `at_work` counts already, since a job may start another. */
+static GPrivate is_at_work;
 
 static void
 lock_pool(void)
@@ -149,7 +149,7 @@ static void *
 worker_main(void *unused)
 {
 	pthread_setname_np(pthread_self(), "htj2k");
-	is_at_work = true;
+	g_private_set(&is_at_work, &pool);
 	lock_pool();
 	for (;;) {
 		Job *job = job_needing_help();
@@ -250,16 +250,16 @@ htj2k_workers_run(int threads, size_t count, void (*work)(void *data, size_t ind
 		.ceiling = MAX(threads, pool.processors),
 		.vacancies = (int) MIN((size_t) MAX(threads, 1), count) - 1 };
 	bool shared = job.vacancies > 0;
-	bool is_nested = is_at_work;
+	bool is_nested = g_private_get(&is_at_work);
 
-	is_at_work = true;
+	g_private_set(&is_at_work, &pool);
 	pool.at_work += !is_nested;
 	if (shared)
 		post(&job);
 	while (do_one(&job))
 		continue;
 	pool.at_work -= !is_nested;
-	is_at_work = is_nested;
+	g_private_set(&is_at_work, is_nested ? &pool : NULL);
 	if (shared)
 		withdraw(&job);
 }

@@ -88,6 +88,9 @@ START_TEST(tiles_decode_in_any_order_any_number_of_times)
 		g_auto(Htj2kPixels) pixels = { 0 };
 
 		request.area = htj2k_image_tile_bounds(sample->image, 7 * i % n_tiles);
+
+		/* A small tile stays open only until it has been read whole. */
+		request.area.y1 -= i <= 2 * n_tiles;
 		ck_assert(htj2k_cpu_decode(&request, &pixels, NULL));
 		ck_assert_pstr_eq(sample_compare(&request, &pixels, expected, false), NULL);
 	}

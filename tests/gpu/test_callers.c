@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "cuda_runtime/admission.h"
+#include "cuda_runtime/devices.h"
 #include "tests/gpu/trial.h"
 
 #define N_TRIALS 12
@@ -42,8 +43,12 @@ interrupt_staging(const Trial *trial, Htj2kRequest request)
 		htj2k_codestream_open(&flaky.input, 0, trial->length, NULL);
 	g_auto(Outcome) outcome = { 0 };
 
+	/* One row short, so that even a small tile stays parsed. */
+	Htj2kRect most = request.area;
+
+	most.y1--;
 	request.codestream = codestream;
-	htj2k_plan_free(htj2k_plan_new(codestream, &request.view, request.area, NULL, NULL));
+	htj2k_plan_free(htj2k_plan_new(codestream, &request.view, most, NULL, NULL));
 	flaky.readable = trial->length - trial->length / 8;
 	ck_assert(!htj2k_cuda_decode(&request, &outcome.pixels, &outcome.error));
 	ck_assert_str_eq(outcome.error->message, "the disc has gone");
@@ -148,22 +153,30 @@ call_late(void *data)
 
 START_TEST(a_large_window_waits_its_turn_and_a_small_one_does_not)
 {
-	const size_t large = 1 << 20;
+	/* As many as get in at once, under this budget. */
+	static const struct {
+		int count;
+		size_t bytes;
+	} crowds[] = { { 4, 1 << 20 }, { 16, 32 << 10 } };
 	Latecomer small = { .trial = new_large(32) }, late = { .trial = new_large(200) };
 	pthread_t caller;
 
 	g_setenv("VIPS_HTJ2K_GPU_MEMORY", "16m", TRUE);
 	call_late(&small);
 	htj2k_pixels_clear(&small.outcome.pixels);
-	for (int i = 0; i < 4; i++)
-		ck_assert(htj2k_admission_enter(large, &(int){ 1 }));
+
+	Htj2kContext *context = htj2k_devices_acquire(NULL);
+
+	htj2k_devices_release(context);
+	for (int i = 0; i < crowds[_i].count; i++)
+		ck_assert(htj2k_admission_enter(context, crowds[_i].bytes, &(int){ 1 }));
 
 	pthread_create(&caller, NULL, call_late, &late);
 	call_late(&small);
 	g_usleep(G_USEC_PER_SEC / 2);
 	ck_assert(!late.is_done);
 
-	htj2k_admission_leave(large);
+	htj2k_admission_leave(context, crowds[_i].bytes);
 	pthread_join(caller, NULL);
 	ck_assert(small.outcome.pixels.pinned && late.outcome.pixels.pinned);
 	htj2k_pixels_clear(&small.outcome.pixels);
@@ -198,7 +211,7 @@ test_suite(void)
 
 	skip_without_device();
 	tcase_add_loop_test(tests, every_caller_gets_its_own_result, 0, 2);
-	tcase_add_test(tests, a_large_window_waits_its_turn_and_a_small_one_does_not);
+	tcase_add_loop_test(tests, a_large_window_waits_its_turn_and_a_small_one_does_not, 0, 2);
 	tcase_add_test(tests, a_large_upload_begins_during_staging_and_may_be_abandoned);
 	return suite;
 }

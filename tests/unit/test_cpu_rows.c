@@ -204,8 +204,10 @@ try_pack(Trial *trial)
 
 		format = (Htj2kPixelFormat){ 3, g_rand_boolean(random), { byte, byte, byte }, { 1, 0 }, 0 };
 	}
-	if (!format.transformed && g_rand_boolean(random))
+	if (g_rand_boolean(random))
 		format.halved = g_rand_boolean(random) ? 6 : g_rand_int_range(random, 0, 16);
+	if (format.transformed)
+		format.halved &= 8;
 
 	fill_rows(trial, false);
 	for (int side = 0; side < 2; side++)
