@@ -131,10 +131,11 @@ copy_chunk(Filling *filling, size_t chunk, GError **error)
 	if (!copy_range(filling, start, MIN(start + CHUNK_BYTES, filling->gather->size), error))
 		return;
 	filling->copied[chunk] = true;
-	upload_leading_chunks(filling, error);
+	if (filling->job->device)
+		upload_leading_chunks(filling, error);
 }
 
-/* The first task builds any tables, and the others copy a chunk each. */
+/* The first task builds any tables, if they have their address. The others copy a chunk each. */
 static void
 do_task(void *data, size_t task)
 {
@@ -145,7 +146,7 @@ do_task(void *data, size_t task)
 		return;
 	if (task > 0)
 		copy_chunk(filling, task - 1, &error);
-	else if (filling->staging)
+	else if (filling->staging && filling->job->device)
 		htj2k_job_build(filling->job, &error);
 	if (error && !atomic_compare_exchange_strong(&filling->error, &none, error))
 		g_error_free(error);
@@ -266,8 +267,12 @@ htj2k_staging_fill(
 		.uploading = PTHREAD_MUTEX_INITIALIZER,
 		.classic_verdict = (uint64_t) G_MAXUINT32 << 32 | HTJ2K_STATUS_OK };
 	size_t size = staging->gather.size;
+
+	/* Uploading meanwhile holds device memory for longer, which other windows could be using. */
+	bool uploads_early = job->context->requests == 1;
 	gboolean copied = threads > 1 && size >= SMALLEST_SHARED_COPY
-		? htj2k_job_take_device(job, error) && copy_in_parallel(&filling, threads, error)
+		? (!uploads_early || htj2k_job_take_device(job, error)) &&
+			copy_in_parallel(&filling, threads, error)
 		: copy_range(&filling, 0, size, error);
 
 	if (copied && staging->classic_sources) {

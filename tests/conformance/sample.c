@@ -15,7 +15,8 @@ sample_open(const uint8_t *data, size_t length, bool in_place, GError **error)
 {
 	g_autoptr(Sample) sample = g_new0(Sample, 1);
 
-	sample->input = (Htj2kInput){ length, in_place ? data : NULL, read_range };
+	sample->input =
+		(Htj2kInput){ .length = length, .memory = in_place ? data : NULL, .read = read_range };
 	sample->data = data;
 
 	const Htj2kBoxes *boxes = sample->boxes = htj2k_boxes_read(&sample->input, error);

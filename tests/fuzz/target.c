@@ -98,7 +98,7 @@ decode_to_bands(const Sample *sample, Htj2kRequest request, int level, bool raw)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 {
-	Htj2kInput input = { length, data, NULL };
+	Htj2kInput input = { .length = length, .memory = data };
 	g_autoptr(GError) error = NULL;
 	uint64_t offset;
 
