@@ -171,6 +171,13 @@ START_TEST(a_large_window_waits_its_turn_and_a_small_one_does_not)
 	for (int i = 0; i < crowds[_i].count; i++)
 		ck_assert(htj2k_admission_enter(context, crowds[_i].bytes, &(int){ 1 }));
 
+	/* Nor does one whose reads may stall. */
+	htj2k_codestream_input(late.trial->request.codestream)->may_stall = true;
+	call_late(&late);
+	htj2k_pixels_clear(&late.outcome.pixels);
+	htj2k_codestream_input(late.trial->request.codestream)->may_stall = false;
+	late.is_done = false;
+
 	pthread_create(&caller, NULL, call_late, &late);
 	call_late(&small);
 	g_usleep(G_USEC_PER_SEC / 2);

@@ -46,7 +46,8 @@ stream_open(const void *bytes, size_t length, bool in_memory)
 	uint64_t offset = 0;
 	Htj2kCodestream *codestream = NULL;
 
-	stream->input = (Htj2kInput){ length, in_memory ? bytes : NULL, read_range };
+	stream->input =
+		(Htj2kInput){ .length = length, .memory = in_memory ? bytes : NULL, .read = read_range };
 	stream->bytes = bytes;
 	if (htj2k_boxes_find_codestream(&stream->input, &offset))
 		codestream = htj2k_codestream_open(&stream->input, offset, length, NULL);
