@@ -192,7 +192,15 @@ index_packet(Htj2kTile *tile, const Site *site, int layer, GError **error)
 	uint64_t plt_length = next_plt_length(tile);
 	Extent extent = { .end = packet.start + plt_length };
 	bool skipped = plt_length > 0 && extent.end <= tile->part.end;
+	const uint8_t *memory = tile->peek->input->memory;
 
+	/* The next header is a cache miss, and nothing but this one says where it is. A guess at least
+	 * gets its page looked up meanwhile.
+	 */
+	uint64_t guess = packet.start + site->resolution->last_length;
+
+	if (memory && !skipped && guess < tile->part.end)
+		__builtin_prefetch(memory + guess);
 	if (!skipped &&
 		!(catch_up(tile, site, error) && parse_packet(tile, site, &packet, &extent, error)))
 		return FALSE;
@@ -202,8 +210,7 @@ index_packet(Htj2kTile *tile, const Site *site, int layer, GError **error)
 		return htj2k_fail(
 			error, HTJ2K_ERROR_DAMAGED, "a packet runs past the end of its tile-part");
 
-	/* The next header is a cache miss, and nothing else says where it is. */
-	const uint8_t *memory = tile->peek->input->memory;
+	site->resolution->last_length = extent.end - packet.start;
 	for (uint64_t ahead = 0; memory && ahead <= 64 && extent.end + ahead < tile->part.end;
 		 ahead += 64)
 		__builtin_prefetch(memory + extent.end + ahead);

@@ -29,6 +29,7 @@ typedef struct {
 	uint8_t precinct_width_log2, precinct_height_log2; /* On the resolution's grid */
 	uint8_t block_width_log2, block_height_log2; /* On its subbands' grid, cut to the precinct */
 	uint16_t layers_scheduled;
+	uint32_t last_length; /* Of its packets; only a hint */
 
 	/* In raster order, which is how every progression first meets them; only those met so far. */
 	Htj2kPrecinctIndex *index;
