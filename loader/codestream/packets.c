@@ -247,8 +247,9 @@ find_site(Htj2kTile *tile, const Htj2kPacketCursor *cursor, Site *site, GError *
 static gboolean
 finish(Htj2kTile *tile, GError **error)
 {
-	tile->finished = tile->n_parts == tile->part.declared_count ||
-		htj2k_tile_parts_reached_eoc(tile->source->parts);
+	tile->finished = tile->n_parts == tile->part.declared_count;
+	if (!tile->finished && !htj2k_tile_parts_reach_eoc(tile->source->parts, &tile->finished, error))
+		return FALSE;
 	return tile->finished || truncated(error);
 }
 

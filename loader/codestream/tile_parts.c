@@ -23,7 +23,7 @@ struct Htj2kTileParts {
 
 	uint64_t next_start;
 	bool ended;
-	_Atomic bool reached_eoc;
+	_Atomic bool reached_eoc; /* Settled once the chain has ended */
 
 	Htj2kBytes ppm;
 	uint32_t next_ppm_offset;
@@ -150,32 +150,23 @@ htj2k_tile_parts_free(Htj2kTileParts *parts)
 static gboolean
 follow_chain(Htj2kTileParts *parts, GError **error)
 {
-	Sot sot;
+	Htj2kPeek *peek = parts->peek;
+	Sot sot, last = { 0 };
 
-	if (!read_sot(parts, parts->peek, parts->next_start, &sot, error))
+	if (!read_sot(parts, peek, parts->next_start, &sot, error))
 		return FALSE;
-	if (sot.is_valid)
-		return add_entry(parts, sot.tile, sot.length, error);
-
-	parts->ended = true;
-	parts->reached_eoc = sot.marker == MARKER_EOC;
-	return TRUE;
-}
-
-/* A part of unstated length runs to the EOC marker, if the codestream has one. */
-static gboolean
-find_open_end(Htj2kTileParts *parts, Htj2kPeek *peek, Htj2kTilePart *part, GError **error)
-{
-	Sot last;
-
-	part->end = peek->end;
-	if (!read_sot(parts, peek, part->end - 2, &last, error))
-		return FALSE;
-	if (last.marker == MARKER_EOC && part->end - part->start >= HTJ2K_SOT_BYTES + 2) {
-		part->end -= 2;
-		parts->reached_eoc = true;
+	if (!sot.is_valid) {
+		parts->ended = true;
+		parts->reached_eoc = sot.marker == MARKER_EOC;
+		return TRUE;
 	}
-	return TRUE;
+
+	/* A part of unstated length runs to the EOC marker, if the codestream has one. */
+	if (sot.length == 0 && peek->end - parts->next_start >= HTJ2K_SOT_BYTES + 2 &&
+		!read_sot(parts, peek, peek->end - 2, &last, error))
+		return FALSE;
+	parts->reached_eoc = last.marker == MARKER_EOC;
+	return add_entry(parts, sot.tile, sot.length, error);
 }
 
 static gboolean
@@ -201,7 +192,9 @@ describe(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, Entry entry, Htj
 		part->packed_headers = headers.bytes;
 		part->packed_length = (uint32_t) headers.left;
 	}
-	return entry.length > 0 || find_open_end(parts, peek, part, error);
+	if (entry.length == 0)
+		part->end = peek->end - (parts->reached_eoc ? 2 : 0);
+	return TRUE;
 }
 
 static gboolean
@@ -234,8 +227,15 @@ htj2k_tile_parts_next(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile, uin
 	return ok && (!*found || describe(parts, peek, tile, entry, part, error));
 }
 
-bool
-htj2k_tile_parts_reached_eoc(const Htj2kTileParts *parts)
+gboolean
+htj2k_tile_parts_reach_eoc(Htj2kTileParts *parts, bool *reached, GError **error)
 {
-	return parts->reached_eoc;
+	gboolean ok = TRUE;
+
+	pthread_mutex_lock(&parts->lock);
+	while (ok && !parts->ended)
+		ok = follow_chain(parts, error);
+	*reached = ok && parts->reached_eoc;
+	pthread_mutex_unlock(&parts->lock);
+	return ok;
 }

@@ -28,5 +28,5 @@ void htj2k_tile_parts_free(Htj2kTileParts *parts);
 gboolean htj2k_tile_parts_next(Htj2kTileParts *parts, Htj2kPeek *peek, uint32_t tile,
 	uint32_t *cursor, Htj2kTilePart *part, bool *found, GError **error);
 
-/* Whether the chain has been followed to an EOC marker, so that no part can be missing. */
-bool htj2k_tile_parts_reached_eoc(const Htj2kTileParts *parts);
+/* Follows the chain to its end. If that is an EOC marker, no part can be missing. */
+gboolean htj2k_tile_parts_reach_eoc(Htj2kTileParts *parts, bool *reached, GError **error);
