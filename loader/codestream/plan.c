@@ -103,7 +103,7 @@ band_gain(Htj2kRect bounds, int orientation)
 		synthesis_gain(htj2k_rect_height(bounds), orientation & HTJ2K_LH);
 }
 
-/* As ldexp(1, exponent), in a tenth of the time. */
+/* As ldexp(1, exponent), without a call for every subband. */
 static double
 power_of_two(int exponent)
 {
