@@ -71,7 +71,6 @@ header(VipsForeignLoad *operation)
 		vips_error(VIPS_OBJECT_GET_CLASS(operation)->nickname, "%s", "operation is blocked");
 		return -1;
 	}
-	htj2k_patch_thumbnail();
 	options.has_engine = vips_object_argument_isset(VIPS_OBJECT(operation), "engine");
 	return htj2k_load_header(operation, &options);
 }

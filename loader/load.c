@@ -7,6 +7,7 @@
 #include "loader/metadata.h"
 #include "loader/regions.h"
 #include "loader/size_limits.h"
+#include "loader/thumbnail.h"
 
 #define LOAD_KEY "htj2k-load"
 
@@ -207,6 +208,7 @@ htj2k_load_header(VipsForeignLoad *operation, const Htj2kOptions *options)
 
 	Htj2kLoad *load = g_new0(Htj2kLoad, 1);
 	load->operation = operation;
+	load->out = operation->out;
 	load->input = input;
 	htj2k_source_input_take_over(input);
 	g_object_set_data_full(G_OBJECT(operation), LOAD_KEY, load, load_free);
@@ -217,7 +219,10 @@ htj2k_load_header(VipsForeignLoad *operation, const Htj2kOptions *options)
 
 	g_object_set_data(G_OBJECT(operation->out), LOAD_KEY, load);
 	VIPS_SETSTR(operation->out->filename, vips_connection_filename(VIPS_CONNECTION(source)));
-	return describe(load, operation->out);
+	if (describe(load, operation->out))
+		return -1;
+	htj2k_thumbnail_notice(operation);
+	return 0;
 }
 
 int
@@ -228,6 +233,44 @@ htj2k_load_pixels(VipsForeignLoad *operation)
 	if (!load->windows)
 		load->windows = htj2k_windows_new(load->codestream, load->input, load->view, load->engine);
 	return describe(load, operation->real) || htj2k_regions_attach(operation->real, load) ? -1 : 0;
+}
+
+static void
+page_free(void *data)
+{
+	Htj2kLoad *load = data;
+
+	htj2k_windows_free(load->windows);
+	g_object_unref(load->operation->out);
+	g_free(load);
+}
+
+VipsImage *
+htj2k_load_other_page(const Htj2kLoad *first, int page)
+{
+	const Htj2kImage *image = htj2k_codestream_image(first->codestream);
+	VipsImage *out = vips_image_new();
+	Htj2kLoad *load = g_new(Htj2kLoad, 1);
+
+	*load = (Htj2kLoad){ .operation = first->operation,
+		.out = out,
+		.input = first->input,
+		.boxes = first->boxes,
+		.codestream = first->codestream,
+		.colour = first->colour,
+		.view = first->view,
+		.page = htj2k_image_to_page(image, image->bounds, page),
+		.engine = first->engine };
+	load->view.page = page;
+	load->windows = htj2k_windows_new(load->codestream, load->input, load->view, load->engine);
+	g_object_ref(load->operation->out);
+	g_object_set_data_full(G_OBJECT(out), LOAD_KEY, load, page_free);
+
+	VIPS_SETSTR(out->filename, load->operation->out->filename);
+	vips_image_set_string(out, VIPS_META_LOADER, VIPS_OBJECT_GET_CLASS(load->operation)->nickname);
+	if (describe(load, out) || htj2k_regions_attach(out, load))
+		VIPS_UNREF(out);
+	return out;
 }
 
 const Htj2kLoad *

@@ -16,9 +16,10 @@ typedef struct {
 	gboolean raw, unlimited, salvage;
 } Htj2kOptions;
 
-/* It belongs to its operation. */
+/* It belongs to its operation; one of another page belongs to its image. */
 typedef struct {
 	VipsForeignLoad *operation;
+	VipsImage *out;
 	Htj2kSourceInput *input;
 	Htj2kBoxes *boxes;
 	Htj2kCodestream *codestream;
@@ -39,6 +40,11 @@ VipsSource *htj2k_operation_source(VipsForeignLoad *operation);
 /* The `header` and `load` methods of a VipsForeignLoad. */
 int htj2k_load_header(VipsForeignLoad *operation, const Htj2kOptions *options);
 int htj2k_load_pixels(VipsForeignLoad *operation);
+
+/* Any page that the load's `n-pages` counts, without opening the file again. The image shares the
+ * load's headers and options, and keeps it alive.
+ */
+VipsImage *htj2k_load_other_page(const Htj2kLoad *first, int page);
 
 /* The load that an image came straight from, or NULL if that was not ours. */
 const Htj2kLoad *htj2k_load_of(VipsImage *image);

@@ -30,6 +30,7 @@ module_sources += files(
   'size_limits.c',
   'source_input.c',
   'sweep.c',
+  'thumbnail.c',
   'windows.c',
 )
 

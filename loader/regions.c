@@ -41,13 +41,13 @@ move_to(Sequence *sequence, Htj2kLoad *load, Htj2kRect wanted)
 		return 0;
 
 	let_go(sequence);
-	if (vips_image_iskilled(load->operation->out))
+	if (vips_image_iskilled(load->out))
 		return -1;
 	sequence->window = htj2k_windows_get(load->windows, wanted, &error);
 	if (sequence->window)
 		return 0;
 
-	vips_foreign_load_invalidate(load->operation->real);
+	vips_operation_invalidate(VIPS_OPERATION(load->operation));
 	htj2k_make_error_stick();
 	return htj2k_load_fail(load, error);
 }

@@ -3,6 +3,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "loader/cuda_engine.h"
+#include "loader/fallback/workers.h"
+
 #define USUAL_WINDOWS 64
 #define USUAL_BYTES ((size_t) 16 << 20)
 #define IDLE_BYTES ((size_t) 2 << 20)
@@ -24,12 +27,13 @@
 
 struct Htj2kWindows {
 	Htj2kSourceInput *input;
-	Htj2kRequest request; /* What all windows have in common */
+	Htj2kRequest request; /* What all windows have in common; its area is the page */
 	Htj2kEngine engine;
 
 	const char *_Atomic reason_told;
 	_Atomic bool damage_told;
 	_Atomic bool cautious; /* Reading ahead has failed, so do no more of it */
+	Htj2kWorkersJob *_Atomic head_start;
 
 	pthread_mutex_t lock; /* Guards the rest */
 	pthread_cond_t decoded;
@@ -72,6 +76,7 @@ htj2k_windows_new(
 	windows->engine = engine;
 	windows->request = (Htj2kRequest){ .codestream = codestream,
 		.view = view,
+		.area = page,
 		.may_fall_back = engine == HTJ2K_ENGINE_AUTO,
 		.carry = htj2k_carry_new(CLAMP(carry_bytes, LEAST_CARRY_BYTES, MOST_CARRY_BYTES)) };
 	forget_growth(windows);
@@ -251,9 +256,10 @@ decode(Htj2kWindows *windows, Htj2kRequest request, const Job *job, Htj2kWindow 
 static size_t
 bytes_of(const Htj2kWindows *windows, Htj2kRect area)
 {
-	return (size_t) htj2k_rect_area(area) *
-		htj2k_codestream_image(windows->request.codestream)->n_components *
-		windows->request.view.packing.sample_bytes;
+	Htj2kRequest request = windows->request;
+
+	request.area = area;
+	return htj2k_request_bytes(&request);
 }
 
 static Htj2kWindow *
@@ -341,8 +347,8 @@ add_window(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
 	return window;
 }
 
-Htj2kWindow *
-htj2k_windows_get(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
+static Htj2kWindow *
+find_or_add(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
 {
 	pthread_mutex_lock(&windows->lock);
 
@@ -355,4 +361,45 @@ htj2k_windows_get(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
 		window = add_window(windows, wanted, error);
 	pthread_mutex_unlock(&windows->lock);
 	return window;
+}
+
+/* A fault is left for whoever asks for the pixels to meet again. */
+static void
+decode_page(void *data, size_t index)
+{
+	Htj2kWindows *windows = data;
+	g_autoptr(GError) error = NULL;
+	Htj2kWindow *window = find_or_add(windows, windows->request.area, &error);
+
+	g_clear_pointer(&window, htj2k_window_unref);
+}
+
+bool
+htj2k_windows_start_early(Htj2kWindows *windows)
+{
+	int threads = vips_concurrency_get();
+	bool on_cpu = windows->engine == HTJ2K_ENGINE_CPU ||
+		(windows->engine == HTJ2K_ENGINE_AUTO && htj2k_cuda_state() != HTJ2K_CUDA_READY);
+
+	if (threads < 2 || !on_cpu || htj2k_source_input_get(windows->input)->may_stall ||
+		htj2k_request_bytes(&windows->request) > IDLE_BYTES)
+		return false;
+	windows->head_start = htj2k_workers_start(threads, decode_page, windows);
+	return true;
+}
+
+void
+htj2k_windows_catch_up(Htj2kWindows *windows)
+{
+	Htj2kWorkersJob *job = atomic_exchange(&windows->head_start, NULL);
+
+	if (job)
+		htj2k_workers_finish(job);
+}
+
+Htj2kWindow *
+htj2k_windows_get(Htj2kWindows *windows, Htj2kRect wanted, GError **error)
+{
+	htj2k_windows_catch_up(windows);
+	return find_or_add(windows, wanted, error);
 }

@@ -27,6 +27,12 @@ void htj2k_windows_free(Htj2kWindows *windows);
 Htj2kWindow *htj2k_windows_get(Htj2kWindows *windows, Htj2kRect wanted, GError **error);
 void htj2k_window_unref(Htj2kWindow *window);
 
+/* Starts to decode the page on other threads, if it is small enough to keep while idle and that is
+ * likely to help. If so, catch up before the windows are freed or their input's bytes may go.
+ */
+bool htj2k_windows_start_early(Htj2kWindows *windows);
+void htj2k_windows_catch_up(Htj2kWindows *windows);
+
 /* For when the load goes idle: keeps a few small windows, and nothing pinned. */
 void htj2k_windows_minimise(Htj2kWindows *windows);
 

@@ -13,7 +13,9 @@
 /* Waking a sleeping thread takes about this long, so polling for longer gains little. */
 #define POLL_MICROSECONDS 60
 
-typedef struct Job {
+typedef struct Htj2kWorkersJob Job;
+
+struct Htj2kWorkersJob {
 	void (*work)(void *data, size_t index);
 	void *data;
 	size_t count;
@@ -22,8 +24,9 @@ typedef struct Job {
 	int ceiling; /* Workers help only while the process has no more threads at work than this */
 	int vacancies;
 	atomic_uint helpers;
-	struct Job *later;
-} Job;
+	Job *later;
+	const Job *root; /* The outermost job that it is a part of, which may be itself */
+};
 
 /* The atomics may be read without the lock. */
 static struct {
@@ -39,8 +42,8 @@ static struct {
 	.posted = PTHREAD_COND_INITIALIZER,
 	.left = PTHREAD_COND_INITIALIZER };
 
-/* Set in a thread that `at_work` counts already, since a job may start another. */
-static GPrivate is_at_work;
+/* The root of the job that this thread is in, if any: a job may start another. */
+static GPrivate current_root;
 
 static void
 lock_pool(void)
@@ -97,14 +100,15 @@ do_one(Job *job)
 	return true;
 }
 
+/* Among the parts of `root`, or if that is NULL among all. */
 static Job *
-job_needing_help(void)
+job_needing_help(const Job *root)
 {
-	Job *job = pool.jobs;
-
-	while (job && !(job->vacancies > 0 && job->next < job->count && pool.at_work < job->ceiling))
-		job = job->later;
-	return job;
+	for (Job *job = pool.jobs; job; job = job->later)
+		if (job->vacancies > 0 && job->next < job->count && pool.at_work < job->ceiling &&
+			(!root || job->root == root))
+			return job;
+	return NULL;
 }
 
 /* Called, and returns, with the lock held. */
@@ -117,8 +121,10 @@ help(Job *job)
 	pool.at_work++;
 	unlock_pool();
 
+	g_private_set(&current_root, (void *) job->root);
 	while (do_one(job) && pool.at_work <= job->ceiling)
 		continue;
+	g_private_set(&current_root, NULL);
 
 	lock_pool();
 	pool.at_work--;
@@ -149,10 +155,9 @@ static void *
 worker_main(void *unused)
 {
 	pthread_setname_np(pthread_self(), "htj2k");
-	g_private_set(&is_at_work, &pool);
 	lock_pool();
 	for (;;) {
-		Job *job = job_needing_help();
+		Job *job = job_needing_help(NULL);
 
 		if (job)
 			help(job);
@@ -237,29 +242,72 @@ withdraw(Job *job)
 	unlock_pool();
 }
 
-void
-htj2k_workers_run(int threads, size_t count, void (*work)(void *data, size_t index), void *data)
+static Job
+describe_job(int threads, size_t count, Htj2kTask *work, void *data)
 {
 	static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 
 	pthread_once(&prepared, prepare_pool);
-
-	Job job = { .work = work,
+	return (Job){ .work = work,
 		.data = data,
 		.count = count,
 		.ceiling = MAX(threads, pool.processors),
 		.vacancies = (int) MIN((size_t) MAX(threads, 1), count) - 1 };
-	bool shared = job.vacancies > 0;
-	bool is_nested = g_private_get(&is_at_work);
+}
 
-	g_private_set(&is_at_work, &pool);
-	pool.at_work += !is_nested;
-	if (shared)
-		post(&job);
-	while (do_one(&job))
+/* Does what is left of a job in this thread, which `at_work` counts meanwhile. */
+static void
+take_part(Job *job, bool share)
+{
+	Job *outer = g_private_get(&current_root);
+
+	g_private_set(&current_root, (void *) job->root);
+	pool.at_work += !outer;
+	if (share)
+		post(job);
+	while (do_one(job))
 		continue;
-	pool.at_work -= !is_nested;
-	g_private_set(&is_at_work, is_nested ? &pool : NULL);
+	pool.at_work -= !outer;
+	g_private_set(&current_root, outer);
+}
+
+void
+htj2k_workers_run(int threads, size_t count, Htj2kTask *work, void *data)
+{
+	Job job = describe_job(threads, count, work, data);
+	const Job *outer = g_private_get(&current_root);
+	bool shared = job.vacancies > 0;
+
+	job.root = outer ? outer : &job;
+	take_part(&job, shared);
 	if (shared)
 		withdraw(&job);
+}
+
+Htj2kWorkersJob *
+htj2k_workers_start(int threads, Htj2kTask *work, void *data)
+{
+	Job *job = g_new(Job, 1);
+
+	*job = describe_job(threads, 1, work, data);
+	job->root = job;
+	job->vacancies = 1;
+	pool.at_work++;
+	post(job);
+	return job;
+}
+
+void
+htj2k_workers_finish(Htj2kWorkersJob *job)
+{
+	pool.at_work--;
+	take_part(job, false);
+
+	/* A worker has it, and may share out its parts. Any that come later find other workers. */
+	lock_pool();
+	for (Job *part; (part = job_needing_help(job));)
+		help(part);
+	unlock_pool();
+	withdraw(job);
+	g_free(job);
 }
