@@ -26,9 +26,9 @@ static struct {
 /* The thumbnail operation whose `get_info` this thread is in. */
 static GPrivate getting_info;
 
-/* It lasts until its thumbnail operation is built. */
+/* It lasts until its thumbnail operation is built, or is closed after a failure. */
 typedef struct {
-	VipsImage *first; /* From a load whose caller named no page, once we know of one */
+	VipsImage *first; /* From the load that the pages are to share, once there is one */
 	int next_page; /* To be measured */
 	VipsImage *outline; /* A size and no pixels */
 	VipsImage *started; /* The page chosen, if it is being decoded */
@@ -75,6 +75,7 @@ add_pyramid(VipsOperation *thumbnail)
 
 	g_object_set_data_full(G_OBJECT(thumbnail), PYRAMID_KEY, pyramid, pyramid_free);
 	g_signal_connect(thumbnail, "postbuild", G_CALLBACK(drop_pyramid), NULL);
+	g_signal_connect(thumbnail, "preclose", G_CALLBACK(drop_pyramid), NULL);
 	return pyramid;
 }
 
@@ -137,7 +138,8 @@ open_chosen_page(VipsOperation *thumbnail, Pyramid *pyramid, int page)
 }
 
 /* We miss the load in `get_info` if it is the process's first, or comes from the operation cache.
- * A page named by the caller overrides thumbnail's, so pages 0 and 1 then show that there is none.
+ * If that named a page, page 0 has the wrong size, and thumbnail then opens "page 1" to mean the
+ * image as it was named. So only from page 2 on is the next call sure to be for measuring.
  */
 static VipsImage *
 open_as_stock(VipsOperation *thumbnail, Pyramid *pyramid, double factor)
@@ -146,7 +148,7 @@ open_as_stock(VipsOperation *thumbnail, Pyramid *pyramid, double factor)
 	const Htj2kLoad *load = image ? htj2k_load_of(image) : NULL;
 	int expected = pyramid ? pyramid->next_page : 0;
 
-	if (load && factor == expected && load->view.page == expected) {
+	if (load && expected < 2 && factor == expected && load->view.page == expected) {
 		pyramid = pyramid ? pyramid : add_pyramid(thumbnail);
 		if (pyramid->next_page++ == 1)
 			pyramid->first = g_object_ref(image);
@@ -158,12 +160,15 @@ static VipsImage *
 thumbnail_open(VipsOperation *thumbnail, double factor)
 {
 	Pyramid *pyramid = g_object_get_data(G_OBJECT(thumbnail), PYRAMID_KEY);
+	int n_pages = pyramid && pyramid->first ? vips_image_get_n_pages(pyramid->first) : 0;
+	int page = (int) factor;
 
-	if (!pyramid || !pyramid->first)
-		return open_as_stock(thumbnail, pyramid, factor);
-	if (pyramid->next_page < vips_image_get_n_pages(pyramid->first))
+	if (page < n_pages && page == pyramid->next_page)
 		return g_object_ref(outline_of(pyramid, pyramid->next_page++));
-	return open_chosen_page(thumbnail, pyramid, (int) factor);
+	if (page < n_pages && pyramid->next_page == n_pages)
+		return open_chosen_page(thumbnail, pyramid, page);
+
+	return open_as_stock(thumbnail, pyramid, factor);
 }
 
 static int

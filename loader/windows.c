@@ -10,8 +10,10 @@
 #define USUAL_BYTES ((size_t) 16 << 20)
 #define IDLE_BYTES ((size_t) 2 << 20)
 
-/* Besides the newest, and however large they are: some of libvips' workers lag far behind. */
-#define WINDOWS_ALWAYS_KEPT 2
+/* Some of libvips' workers lag far behind, so besides the newest window one is always kept, and two
+ * unless they come to more than this.
+ */
+#define KEPT_PAIR_BYTES ((size_t) 80 << 20)
 
 /* The cache grows, this far at most, whenever a window that it pushed out is wanted again. */
 #define MOST_WINDOWS 512
@@ -293,7 +295,7 @@ make_room(Htj2kWindows *windows)
 {
 	while (windows->cache.length >= windows->windows_allowed ||
 		(windows->cached_bytes > windows->bytes_allowed &&
-			windows->cache.length > WINDOWS_ALWAYS_KEPT)) {
+			windows->cache.length > (windows->cached_bytes > KEPT_PAIR_BYTES ? 1 : 2))) {
 		const Htj2kWindow *oldest = windows->cache.tail->data;
 
 		windows->evicted[windows->n_evicted++ % EVICTIONS_REMEMBERED] = oldest->area;

@@ -62,6 +62,12 @@ Htj2kRect htj2k_image_tile_bounds(const Htj2kImage *image, uint32_t tile);
 Htj2kRect htj2k_image_tiles_holding(
 	const Htj2kImage *image, Htj2kRect samples, int dx, int dy, int page);
 
+/* Those that hold a sample shown in some pixels of a page, or the first tile if none does. */
+Htj2kRect htj2k_image_tiles_shown(const Htj2kImage *image, Htj2kRect pixels, int page);
+
+/* An area of the reference grid, on a component's own grid at `page`. */
+Htj2kRect htj2k_component_area(const Htj2kComponent *component, Htj2kRect area, int page);
+
 /* An area of the reference grid in page coordinates, those of the finest component at `page`. */
 Htj2kRect htj2k_image_to_page(const Htj2kImage *image, Htj2kRect area, int page);
 

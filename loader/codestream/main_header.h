@@ -16,6 +16,3 @@ typedef struct {
 gboolean htj2k_main_header_read(
 	Htj2kMainHeader *header, Htj2kPeek *peek, uint64_t offset, GError **error);
 void htj2k_main_header_clear(Htj2kMainHeader *header);
-
-/* An area of the reference grid, on a component's own grid at `page`. */
-Htj2kRect htj2k_component_area(const Htj2kComponent *component, Htj2kRect area, int page);

@@ -24,19 +24,15 @@ samples_shown(Htj2kRect pixels, Htj2kRect whole, int repeat_x, int repeat_y)
 		MAX((pixels.y1 - 1) / repeat_y, whole.y0) + 1 };
 }
 
-/* The columns and rows of the tiles that hold a sample shown in the window. */
-static Htj2kRect
-tiles_needed(const Htj2kPlanner *planner)
+Htj2kRect
+htj2k_image_tiles_shown(const Htj2kImage *image, Htj2kRect pixels, int page)
 {
-	const Htj2kImage *image = planner->image;
-	int page = planner->view->page;
 	Htj2kRect tiles = { 0 };
 
 	for (const Htj2kComponent *c = image->components; c < image->components + image->n_components;
 		 c++) {
-		Htj2kRect samples =
-			samples_shown(planner->plan->area, htj2k_component_area(c, image->bounds, page),
-				c->dx / image->finest_dx, c->dy / image->finest_dy);
+		Htj2kRect samples = samples_shown(pixels, htj2k_component_area(c, image->bounds, page),
+			c->dx / image->finest_dx, c->dy / image->finest_dy);
 
 		if (!htj2k_rect_is_empty(samples))
 			tiles = htj2k_rect_enclose(
@@ -406,7 +402,8 @@ htj2k_planner_run(Htj2kPlanner *planner, GError **error)
 {
 	g_autofree Htj2kRect *samples =
 		htj2k_allocate(planner->plan->n_components, sizeof *samples, error);
-	Htj2kRect tiles = tiles_needed(planner);
+	Htj2kRect tiles =
+		htj2k_image_tiles_shown(planner->image, planner->plan->area, planner->view->page);
 
 	if (!samples || !reserve_likely(planner, tiles, error))
 		return FALSE;

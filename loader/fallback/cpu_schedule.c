@@ -58,12 +58,12 @@ typedef struct {
 } Share;
 
 typedef struct {
+	Share shares[MOST_SHARES];
 	Htj2kWindow window;
 	Tile *tiles;
 	size_t n_cells, cells_per_turn;
 	Htj2kWorker *workers;
 	size_t n_workers, n_shares;
-	Share *shares;
 } Schedule;
 
 static size_t
@@ -292,13 +292,11 @@ run_cells(Schedule *schedule, GError **error)
 	if (!(schedule->workers = htj2k_buffer_take(threads * sizeof(Htj2kWorker), error)))
 		return FALSE;
 
-	Share shares[MOST_SHARES];
 	size_t n_shares = schedule->n_cells >= LEAST_SHARE * threads ? MIN(threads, MOST_SHARES) : 1;
 
-	schedule->shares = shares;
 	schedule->n_shares = n_shares;
 	for (size_t i = 0; i < n_shares; i++)
-		shares[i] =
+		schedule->shares[i] =
 			(Share){ schedule->n_cells * i / n_shares, schedule->n_cells * (i + 1) / n_shares };
 	for (size_t i = 0; i < threads; i++)
 		schedule->workers[i] = (Htj2kWorker){ .window = &schedule->window };

@@ -18,44 +18,6 @@ typedef struct {
 	int64_t n_missing;
 } Job;
 
-/* The samples that a component has in an area of the reference grid. */
-static Htj2kRect
-component_area(const Job *job, const Htj2kComponent *component, Htj2kRect area)
-{
-	Htj2kRect samples = { htj2k_ceil_div(area.x0, component->dx),
-		htj2k_ceil_div(area.y0, component->dy), htj2k_ceil_div(area.x1, component->dx),
-		htj2k_ceil_div(area.y1, component->dy) };
-
-	return htj2k_rect_reduce(samples, job->request->view.page);
-}
-
-/* A subsampled component may draw on a tile above or to the left of those under the window. */
-static Htj2kRect
-find_tiles(const Job *job)
-{
-	const Htj2kImage *image = job->image;
-	Htj2kRect area = job->request->area, tiles = { 0 };
-
-	for (uint32_t i = 0; i < image->n_components; i++) {
-		const Htj2kComponent *component = &image->components[i];
-		Htj2kRect all = component_area(job, component, image->bounds);
-		int repeat_x = component->dx / image->finest_dx;
-		int repeat_y = component->dy / image->finest_dy;
-
-		if (htj2k_rect_is_empty(all))
-			continue;
-
-		Htj2kRect samples = { htj2k_max(area.x0 / repeat_x, all.x0),
-			htj2k_max(area.y0 / repeat_y, all.y0), htj2k_max((area.x1 - 1) / repeat_x, all.x0) + 1,
-			htj2k_max((area.y1 - 1) / repeat_y, all.y0) + 1 };
-
-		tiles = htj2k_rect_enclose(tiles,
-			htj2k_image_tiles_holding(
-				image, samples, component->dx, component->dy, job->request->view.page));
-	}
-	return tiles;
-}
-
 /* OpenJPEG stores a tile's components one after another, in samples of this size. */
 static int
 stored_bytes(const Htj2kComponent *component)
@@ -121,8 +83,8 @@ static bool
 has_empty_component(const Job *job)
 {
 	for (uint32_t i = 0; i < job->image->n_components; i++)
-		if (htj2k_rect_is_empty(
-				component_area(job, &job->image->components[i], job->image->bounds)))
+		if (htj2k_rect_is_empty(htj2k_component_area(
+				&job->image->components[i], job->image->bounds, job->request->view.page)))
 			return true;
 	return false;
 }
@@ -133,7 +95,7 @@ pack_component(const Job *job, uint32_t index, Htj2kRect held, const uint8_t *sa
 {
 	const Htj2kComponent component = job->image->components[index];
 	Htj2kPacking packing = job->request->view.packing;
-	Htj2kRect all = component_area(job, &component, job->image->bounds);
+	Htj2kRect all = htj2k_component_area(&component, job->image->bounds, job->request->view.page);
 	int repeat_x = component.dx / job->image->finest_dx;
 	int repeat_y = component.dy / job->image->finest_dy;
 	int bytes = stored_bytes(&component);
@@ -173,7 +135,8 @@ pack_tile(Job *job, const Htj2kOpenjpegTile *tile, GError **error)
 	uint64_t offset = 0;
 
 	for (uint32_t i = 0; i < image->n_components; i++) {
-		Htj2kRect held = component_area(job, &image->components[i], bounds);
+		Htj2kRect held =
+			htj2k_component_area(&image->components[i], bounds, job->request->view.page);
 		uint64_t start = offset;
 
 		offset += (uint64_t) htj2k_rect_area(held) * (uint64_t) stored_bytes(&image->components[i]);
@@ -272,7 +235,7 @@ htj2k_openjpeg_decode(const Htj2kRequest *request, Htj2kPixels *pixels, GError *
 		return FALSE;
 
 	job.pixels = pixels->data;
-	job.tiles = find_tiles(&job);
+	job.tiles = htj2k_image_tiles_shown(job.image, request->area, request->view.page);
 	job.n_missing = htj2k_rect_area(job.tiles);
 	if (request->view.salvage || has_empty_component(&job))
 		fill_blank(&job);

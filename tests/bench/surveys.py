@@ -13,8 +13,9 @@ PAGES = range(6)
 
 # Width and height for all the pixels, then for a tenth of them, and options for the test encoder.
 GIGAPIXELS = {
-    "Untiled": ((32768, 32768), (10362, 10362), []),
-    "65,535 tiles": ((32640, 32896), (10368, 10368), ["--tile", "128"]),
+    "Untiled": ((32768, 32768), (10362, 10362), ["--components", "1"]),
+    "Untiled RGB": ((32768, 32768), (10362, 10362), ["--components", "3"]),
+    "65,535 tiles": ((32640, 32896), (10368, 10368), ["--components", "1", "--tile", "128"]),
 }
 
 HEADS = [head for engine in ENGINES for head in (f"{engine}, ns a sample", "Times its peer")]
@@ -52,10 +53,10 @@ def callers(meter: Meter, files: list[Path]) -> None:
         table(f"Callers of {path.stem}", ["Callers", *HEADS], rows)
 
 
-def convert_grey(meter: Meter, size: tuple[int, int], options: list[str]) -> dict[str, tuple[float, float]]:
+def convert_new(meter: Meter, size: tuple[int, int], options: list[str]) -> dict[str, tuple[float, float]]:
     """Milliseconds and resident megabytes of `vips rawsave` on a new image, for each engine."""
     with tempfile.NamedTemporaryFile(suffix=".jph") as image:
-        shape = ["--components", "1", "--repeat", "2", "--width", str(size[0]), "--height", str(size[1])]
+        shape = ["--repeat", "2", "--width", str(size[0]), "--height", str(size[1])]
         subprocess.run([meter.build / "tests/encoder/encode", *shape, *options, image.name], check=True)
         command: list[str | Path] = ["vips", "rawsave", image.name, "/dev/null"]
         return {engine: meter.once((command, meter.home() | {"VIPS_HTJ2K_ENGINE": engine})) for engine in ENGINES}
@@ -64,7 +65,7 @@ def convert_grey(meter: Meter, size: tuple[int, int], options: list[str]) -> dic
 def gigapixel(meter: Meter, files: list[Path]) -> None:
     rows: list[Row] = []
     for name, (whole, tenth, options) in GIGAPIXELS.items():
-        large, small = convert_grey(meter, whole, options), convert_grey(meter, tenth, options)
+        large, small = convert_new(meter, whole, options), convert_new(meter, tenth, options)
         rows += [[name, engine, *large[engine], small[engine][0]] for engine in ENGINES]
     table("`vips rawsave` of a gigapixel", ["Layout", "Engine", "ms", "MB resident", "ms for a tenth"], rows)
 

@@ -193,21 +193,6 @@ START_TEST(events_are_queried_and_a_long_wait_sleeps)
 }
 END_TEST
 
-typedef struct {
-	Trial *trial;
-	Outcome outcome;
-	pthread_t thread;
-} Caller;
-
-static void *
-call(void *data)
-{
-	Caller *caller = data;
-
-	htj2k_cuda_decode(&caller->trial->request, &caller->outcome.pixels, &caller->outcome.error);
-	return NULL;
-}
-
 static int
 count_arrivals(Htj2kContext *device)
 {
@@ -226,7 +211,7 @@ run_in_one_group(Caller *callers)
 	device->busy_lanes = (1U << HTJ2K_N_LANES) - 2;
 	double_hold(true);
 	for (int i = 0; i <= N_FOLLOWERS; i++) {
-		pthread_create(&callers[i].thread, NULL, call, &callers[i]);
+		pthread_create(&callers[i].thread, NULL, caller_decode, &callers[i]);
 		while (
 			count_arrivals(device) < HTJ2K_N_LANES + i || double_calls("cuEventSynchronize") == 0)
 			g_usleep(500);

@@ -135,22 +135,6 @@ START_TEST(every_caller_gets_its_own_result)
 }
 END_TEST
 
-typedef struct {
-	Trial *trial;
-	Outcome outcome;
-	atomic_bool is_done;
-} Latecomer;
-
-static void *
-call_late(void *data)
-{
-	Latecomer *late = data;
-
-	htj2k_cuda_decode(&late->trial->request, &late->outcome.pixels, &late->outcome.error);
-	late->is_done = true;
-	return NULL;
-}
-
 START_TEST(a_large_window_waits_its_turn_and_a_small_one_does_not)
 {
 	/* As many as get in at once, under this budget. */
@@ -158,11 +142,10 @@ START_TEST(a_large_window_waits_its_turn_and_a_small_one_does_not)
 		int count;
 		size_t bytes;
 	} crowds[] = { { 4, 1 << 20 }, { 16, 32 << 10 } };
-	Latecomer small = { .trial = new_large(32) }, late = { .trial = new_large(200) };
-	pthread_t caller;
+	Caller small = { .trial = new_large(32) }, late = { .trial = new_large(200) };
 
 	g_setenv("VIPS_HTJ2K_GPU_MEMORY", "16m", TRUE);
-	call_late(&small);
+	caller_decode(&small);
 	htj2k_pixels_clear(&small.outcome.pixels);
 
 	Htj2kContext *context = htj2k_devices_acquire(NULL);
@@ -173,18 +156,18 @@ START_TEST(a_large_window_waits_its_turn_and_a_small_one_does_not)
 
 	/* Nor does one whose reads may stall. */
 	htj2k_codestream_input(late.trial->request.codestream)->may_stall = true;
-	call_late(&late);
+	caller_decode(&late);
 	htj2k_pixels_clear(&late.outcome.pixels);
 	htj2k_codestream_input(late.trial->request.codestream)->may_stall = false;
 	late.is_done = false;
 
-	pthread_create(&caller, NULL, call_late, &late);
-	call_late(&small);
+	pthread_create(&late.thread, NULL, caller_decode, &late);
+	caller_decode(&small);
 	g_usleep(G_USEC_PER_SEC / 2);
 	ck_assert(!late.is_done);
 
 	htj2k_admission_leave(context, crowds[_i].bytes);
-	pthread_join(caller, NULL);
+	pthread_join(late.thread, NULL);
 	ck_assert(small.outcome.pixels.pinned && late.outcome.pixels.pinned);
 	htj2k_pixels_clear(&small.outcome.pixels);
 	htj2k_pixels_clear(&late.outcome.pixels);

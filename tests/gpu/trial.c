@@ -105,6 +105,16 @@ outcome_clear(Outcome *outcome)
 	g_clear_error(&outcome->error);
 }
 
+void *
+caller_decode(void *data)
+{
+	Caller *caller = data;
+
+	htj2k_cuda_decode(&caller->trial->request, &caller->outcome.pixels, &caller->outcome.error);
+	caller->is_done = true;
+	return NULL;
+}
+
 /* Check's assertions write to a file even when they hold, which is too slow for a soak. */
 static void
 compare_errors(const GError *cuda, const GError *cpu)

@@ -1,6 +1,9 @@
 /* Streams of our own, and the GPU engine's results on them set against the CPU engine's. */
 #pragma once
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "cuda_runtime/diagnostics.h"
 #include "tests/conformance/sample.h"
 #include "tests/support/harness.h"
@@ -38,6 +41,16 @@ typedef struct {
 
 void outcome_clear(Outcome *outcome);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outcome, outcome_clear)
+
+typedef struct {
+	Trial *trial;
+	Outcome outcome;
+	pthread_t thread;
+	atomic_bool is_done;
+} Caller;
+
+/* Gives a Caller's trial to the GPU engine. It can be a thread's function. */
+void *caller_decode(void *data);
 
 /* Fails the test unless both have the same pixels and damage, or the same error. Any thread may
  * call it.

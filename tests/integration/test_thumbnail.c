@@ -150,6 +150,7 @@ START_TEST(resizes_the_least_page_that_covers_or_the_one_named)
 	g_autoptr(Encoded) encoded = encoder_encode(&picture);
 
 	assert_made_from_page(encoded->data, encoded->length, _i, "", 3);
+	assert_made_from_page(encoded->data, encoded->length, _i, "page=0", 3);
 	assert_made_from_page(encoded->data, encoded->length, _i, "page=1", 1);
 	assert_made_from_page(encoded->data, encoded->length, _i, "page=2", 2);
 	assert_made_from_page(encoded->data, encoded->length, _i, "page=11", 11);
@@ -178,18 +179,131 @@ count_load(void *object, void *count, void *unused)
 	return NULL;
 }
 
-START_TEST(pages_are_measured_without_loading_them)
+static int
+count_loads(void)
+{
+	int count = 0;
+
+	vips_object_map(count_load, &count, NULL);
+	return count;
+}
+
+/* The operation cache keeps the loads to be counted, and hands them to later callers. */
+START_TEST(one_load_serves_every_page)
 {
 	g_autoptr(Encoded) encoded = encoder_encode(&picture);
-	int n_loads = 0;
+	const char *path = module_write_file("shared.jph", encoded->data, encoded->length);
+	static const int pages[] = { 4, 1, 3, 0 };
+
+	/* The module's first load changes thumbnail. */
+	g_object_unref(module_open(encoded, ""));
+	vips_cache_set_max(1000);
+	for (size_t i = 0; i < G_N_ELEMENTS(pages); i++) {
+		int width = (picture.width >> pages[i]) - 9;
+		g_autoptr(VipsImage) image = NULL, expected = NULL;
+		int n_loads = count_loads();
+
+		/* The second time, the first load comes from the cache, and pages 0 and 1 are loaded. */
+		assert_vips_ok(vips_thumbnail(path, &image, width, NULL));
+		ck_assert_int_eq(count_loads() - n_loads, i < 2 ? i + 1 : 0);
+
+		g_autoptr(VipsImage) page =
+			vips_image_new_from_buffer(encoded->data, encoded->length, "", "page", pages[i], NULL);
+
+		assert_vips_ok(!page || vips_thumbnail_image(page, &expected, width, NULL));
+		assert_images_equal(image, expected);
+	}
+
+	g_autoptr(VipsImage) whole = vips_image_new_from_file(path, NULL);
+
+	assert_page_equal(whole, encoded, 0);
+}
+END_TEST
+
+START_TEST(no_decode_outlasts_the_call)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+	void *buffer = g_memdup2(encoded->data, encoded->length);
+	g_autoptr(VipsImage) image = NULL;
+
+	vips_concurrency_set(2);
+	assert_vips_ok(vips_thumbnail_buffer(
+		buffer, encoded->length, &image, 700, "option_string", "engine=cpu", NULL));
+	g_free(buffer);
+
+	uint64_t blocks = module_counter("cpu_blocks");
+
+	ck_assert_uint_gt(blocks, 0);
+	assert_vips_ok(module_drain(image));
+	ck_assert_uint_eq(module_counter("cpu_blocks"), blocks);
+}
+END_TEST
+
+static int
+count_blocks_and_free(void *data, void *area)
+{
+	ck_assert_uint_gt(module_counter("cpu_blocks"), 0);
+	g_free(data);
+	return 0;
+}
+
+START_TEST(a_failure_frees_the_buffer_after_the_decode)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+	VipsBlob *blob = vips_blob_new(
+		count_blocks_and_free, g_memdup2(encoded->data, encoded->length), encoded->length);
+	VipsOperation *operation = vips_operation_new("thumbnail_buffer");
+
+	vips_concurrency_set(2);
+	g_object_set(operation, "buffer", blob, "width", 700, "option_string", "engine=cpu",
+		"export_profile", "missing.icc", NULL);
+	vips_area_unref(VIPS_AREA(blob));
+	assert_vips_fails(vips_object_build(VIPS_OBJECT(operation)), "missing.icc");
+	g_object_unref(operation);
+}
+END_TEST
+
+/* libvips' operation cache still has the header of the first file. */
+START_TEST(a_replaced_file_gives_its_own_pixels)
+{
+	EncoderOptions other = picture;
+
+	other.width = _i ? 1610 : 900;
+	other.style.levels = 2 + _i;
+
+	g_autoptr(Encoded) old = encoder_encode(&picture), new = encoder_encode(&other);
+	const char *path = module_write_file("replaced.jph", old->data, old->length);
+	g_autoptr(VipsImage) image = NULL, expected = NULL, page = module_open(new, "");
 
 	vips_cache_set_max(100);
-	assert_size(
-		encoded->data, encoded->length, FROM_FILE, (Request){ 399, 399, .options = "" }, 399, 300);
-	vips_object_map(count_load, &n_loads, NULL);
-	/* The header, pages 0 and 1, and the page chosen; the picture has 11. */
-	ck_assert_int_le(n_loads, 4);
-	ck_assert_int_gt(n_loads, 0);
+	g_object_unref(vips_image_new_from_file(path, NULL));
+	ck_assert(g_file_set_contents(path, (const char *) new->data, (gssize) new->length, NULL));
+	assert_vips_ok(vips_thumbnail(path, &image, 150, NULL) ||
+		vips_thumbnail_image(page, &expected, 150, NULL));
+	assert_images_equal(image, expected);
+}
+END_TEST
+
+START_TEST(has_the_metadata_of_a_load)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&picture);
+	const char *path = module_write_file("fields.jph", encoded->data, encoded->length);
+	g_autoptr(VipsImage) page = vips_image_new_from_file(path, "page", 2, NULL);
+	g_autoptr(VipsImage) image = NULL, expected = NULL;
+
+	assert_vips_ok(!page || vips_thumbnail(path, &image, 300, NULL) ||
+		vips_thumbnail_image(page, &expected, 300, NULL));
+
+	g_auto(GStrv) fields = vips_image_get_fields(expected);
+
+	for (char **field = fields; *field; field++) {
+		g_autofree char *value = NULL, *wanted = NULL;
+
+		assert_vips_ok(vips_image_get_as_string(image, *field, &value) ||
+			vips_image_get_as_string(expected, *field, &wanted));
+		if (!g_str_equal(*field, "filename"))
+			ck_assert_str_eq(value, wanted);
+	}
 }
 END_TEST
 
@@ -205,6 +319,10 @@ test_suite(void)
 	tcase_add_loop_test(tests, a_cut_fails_only_if_it_matters, 0, N_WAYS);
 	tcase_add_loop_test(tests, resizes_the_least_page_that_covers_or_the_one_named, 0, N_WAYS);
 	tcase_add_loop_test(tests, a_palette_is_applied_before_shrinking, 0, N_WAYS);
-	tcase_add_test(tests, pages_are_measured_without_loading_them);
+	tcase_add_test(tests, one_load_serves_every_page);
+	tcase_add_test(tests, no_decode_outlasts_the_call);
+	tcase_add_test(tests, a_failure_frees_the_buffer_after_the_decode);
+	tcase_add_loop_test(tests, a_replaced_file_gives_its_own_pixels, 0, 2);
+	tcase_add_test(tests, has_the_metadata_of_a_load);
 	return suite;
 }

@@ -60,6 +60,26 @@ START_TEST(test_job_gets_its_threads_and_no_more)
 }
 END_TEST
 
+static void
+run_part(void *tally, size_t index)
+{
+	htj2k_workers_run(3, ITEMS, count_call, tally);
+}
+
+START_TEST(test_started_job_runs_meanwhile_and_gets_the_finishers_share)
+{
+	Tally tally = { .company = 3 };
+	Htj2kWorkersJob *job = htj2k_workers_start(3, run_part, &tally);
+
+	while (tally.running < 2)
+		g_usleep(100);
+	htj2k_workers_finish(job);
+	ck_assert_int_eq(tally.most_running, 3);
+	for (size_t i = 0; i < ITEMS; i++)
+		ck_assert_int_eq(tally.calls[i], 1);
+}
+END_TEST
+
 /* The linker sends the pool's calls here. */
 int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*) (void *), void *);
 int __wrap_pthread_create(pthread_t *, const pthread_attr_t *, void *(*) (void *), void *);
@@ -75,7 +95,11 @@ __wrap_pthread_create(
 
 START_TEST(test_job_finishes_when_threads_are_refused)
 {
+	Tally tally = { 0 };
+
 	threads_refused = true;
+	htj2k_workers_finish(htj2k_workers_start(2, count_call, &tally));
+	ck_assert_int_eq(tally.calls[0], 1);
 	ck_assert_int_eq(run_items(4, ITEMS, 1), 1);
 	threads_refused = false;
 	ck_assert_int_eq(run_items(4, ITEMS, 4), 4);
@@ -202,6 +226,7 @@ test_suite(void)
 	TCase *workers = test_case(suite, "workers"), *buffers = test_case(suite, "buffers");
 
 	tcase_add_test(workers, test_job_gets_its_threads_and_no_more);
+	tcase_add_test(workers, test_started_job_runs_meanwhile_and_gets_the_finishers_share);
 	tcase_add_test(workers, test_job_finishes_when_threads_are_refused);
 	tcase_add_test(workers, test_callers_share_one_pool);
 	tcase_add_test(workers, test_forked_child_starts_its_own_workers);
