@@ -3,6 +3,8 @@
  */
 #include "loader/thumbnail.h"
 
+#include <string.h>
+
 #include "loader/load.h"
 
 #define PYRAMID_KEY "htj2k-pyramid"
@@ -23,16 +25,20 @@ static struct {
 	ThumbnailClass stock;
 } thumbnailers[3];
 
-/* The thumbnail operation whose `get_info` this thread is in. */
-static GPrivate getting_info;
-
-/* It lasts until its thumbnail operation is built, or is closed after a failure. */
+/* What we know of one thumbnail operation's image. */
 typedef struct {
+	VipsOperation *thumbnail;
+	bool ends_with_build; /* False if the operation began before its class was changed */
+
 	VipsImage *first; /* From the load that the pages are to share, once there is one */
-	int next_page; /* To be measured */
+	Htj2kRect bounds; /* Of the image that page 0 was loaded from, until then */
+	int next_page; /* To be measured, or -1 once thumbnail has gone another way */
 	VipsImage *outline; /* A size and no pixels */
 	VipsImage *started; /* The page chosen, if it is being decoded */
 } Pyramid;
+
+/* The pyramid of this thread's thumbnail, from the start of its build to its first `open`. */
+static GPrivate awaiting_load;
 
 static const ThumbnailClass *
 stock_class_of(VipsOperation *thumbnail)
@@ -61,21 +67,16 @@ pyramid_free(void *data)
 	g_free(pyramid);
 }
 
-static int
-drop_pyramid(GObject *thumbnail, void *unused)
-{
-	g_object_set_data(thumbnail, PYRAMID_KEY, NULL);
-	return 0;
-}
-
 static Pyramid *
-add_pyramid(VipsOperation *thumbnail)
+pyramid_of(VipsOperation *thumbnail)
 {
-	Pyramid *pyramid = g_new0(Pyramid, 1);
+	Pyramid *pyramid = g_object_get_data(G_OBJECT(thumbnail), PYRAMID_KEY);
 
-	g_object_set_data_full(G_OBJECT(thumbnail), PYRAMID_KEY, pyramid, pyramid_free);
-	g_signal_connect(thumbnail, "postbuild", G_CALLBACK(drop_pyramid), NULL);
-	g_signal_connect(thumbnail, "preclose", G_CALLBACK(drop_pyramid), NULL);
+	if (!pyramid) {
+		pyramid = g_new0(Pyramid, 1);
+		pyramid->thumbnail = thumbnail;
+		g_object_set_data_full(G_OBJECT(thumbnail), PYRAMID_KEY, pyramid, pyramid_free);
+	}
 	return pyramid;
 }
 
@@ -94,8 +95,9 @@ outline_of(Pyramid *pyramid, int page)
 
 /* Whether the thumbnail is to be shrunk down only, and the page is smaller than it asks for. */
 static gboolean
-is_too_small(VipsOperation *thumbnail, Pyramid *pyramid, int page)
+is_too_small(Pyramid *pyramid, int page)
 {
+	VipsOperation *thumbnail = pyramid->thumbnail;
 	const VipsImage *image = outline_of(pyramid, page);
 	int width, height;
 	VipsSize size;
@@ -116,10 +118,10 @@ is_too_small(VipsOperation *thumbnail, Pyramid *pyramid, int page)
 }
 
 static VipsImage *
-open_chosen_page(VipsOperation *thumbnail, Pyramid *pyramid, int page)
+open_chosen_page(Pyramid *pyramid, int page)
 {
 	/* Before 8.18, `size=down` chooses the last page. */
-	while (vips_version(1) < 18 && page > 0 && is_too_small(thumbnail, pyramid, page))
+	while (vips_version(1) < 18 && page > 0 && is_too_small(pyramid, page))
 		page--;
 
 	VipsImage *image = htj2k_load_other_page(htj2k_load_of(pyramid->first), page);
@@ -132,7 +134,7 @@ open_chosen_page(VipsOperation *thumbnail, Pyramid *pyramid, int page)
 		vips_image_set_int(image, VIPS_META_SEQUENTIAL, 1);
 
 	/* libvips takes about as long to build the rest of the pipeline as a small page to decode. */
-	if (htj2k_windows_start_early(htj2k_load_of(image)->windows))
+	if (pyramid->ends_with_build && htj2k_windows_start_early(htj2k_load_of(image)->windows))
 		pyramid->started = g_object_ref(image);
 	return image;
 }
@@ -142,16 +144,26 @@ open_chosen_page(VipsOperation *thumbnail, Pyramid *pyramid, int page)
  * image as it was named. So only from page 2 on is the next call sure to be for measuring.
  */
 static VipsImage *
-open_as_stock(VipsOperation *thumbnail, Pyramid *pyramid, double factor)
+open_as_stock(Pyramid *pyramid, double factor)
 {
-	VipsImage *image = stock_class_of(thumbnail)->open(thumbnail, factor);
+	VipsImage *image = stock_class_of(pyramid->thumbnail)->open(pyramid->thumbnail, factor);
 	const Htj2kLoad *load = image ? htj2k_load_of(image) : NULL;
-	int expected = pyramid ? pyramid->next_page : 0;
+	int page = pyramid->next_page;
 
-	if (load && expected < 2 && factor == expected && load->view.page == expected) {
-		pyramid = pyramid ? pyramid : add_pyramid(thumbnail);
-		if (pyramid->next_page++ == 1)
-			pyramid->first = g_object_ref(image);
+	pyramid->next_page = -1;
+	if (!load || factor != page || load->view.page != page)
+		return image;
+
+	/* They differ if one load is from the cache, and the file has since been replaced. */
+	Htj2kRect bounds = htj2k_codestream_image(load->codestream)->bounds;
+
+	if (page == 0) {
+		pyramid->bounds = bounds;
+		pyramid->next_page = 1;
+	}
+	else if (page == 1 && memcmp(&bounds, &pyramid->bounds, sizeof bounds) == 0) {
+		pyramid->first = g_object_ref(image);
+		pyramid->next_page = 2;
 	}
 	return image;
 }
@@ -159,26 +171,31 @@ open_as_stock(VipsOperation *thumbnail, Pyramid *pyramid, double factor)
 static VipsImage *
 thumbnail_open(VipsOperation *thumbnail, double factor)
 {
-	Pyramid *pyramid = g_object_get_data(G_OBJECT(thumbnail), PYRAMID_KEY);
-	int n_pages = pyramid && pyramid->first ? vips_image_get_n_pages(pyramid->first) : 0;
-	int page = (int) factor;
+	Pyramid *pyramid = pyramid_of(thumbnail);
+	int n_pages = pyramid->first ? vips_image_get_n_pages(pyramid->first) : 0;
 
-	if (page < n_pages && page == pyramid->next_page)
+	g_private_set(&awaiting_load, NULL);
+	if (!pyramid->first || factor >= n_pages)
+		return open_as_stock(pyramid, factor);
+	if (factor == pyramid->next_page)
 		return g_object_ref(outline_of(pyramid, pyramid->next_page++));
-	if (page < n_pages && pyramid->next_page == n_pages)
-		return open_chosen_page(thumbnail, pyramid, page);
-
-	return open_as_stock(thumbnail, pyramid, factor);
+	return pyramid->next_page == n_pages ? open_chosen_page(pyramid, (int) factor)
+										 : open_as_stock(pyramid, factor);
 }
 
 static int
-thumbnail_get_info(VipsOperation *thumbnail)
+thumbnail_build(VipsObject *object)
 {
-	g_private_set(&getting_info, thumbnail);
+	VipsOperation *thumbnail = VIPS_OPERATION(object);
+	Pyramid *pyramid = pyramid_of(thumbnail);
 
-	int result = stock_class_of(thumbnail)->get_info(thumbnail);
+	pyramid->ends_with_build = true;
+	g_private_set(&awaiting_load, pyramid);
 
-	g_private_set(&getting_info, NULL);
+	int result = stock_class_of(thumbnail)->parent.parent_class.build(object);
+
+	g_private_set(&awaiting_load, NULL);
+	g_object_set_data(G_OBJECT(object), PYRAMID_KEY, NULL);
 	return result;
 }
 
@@ -199,24 +216,36 @@ patch_thumbnailers(void *unused)
 
 			thumbnailers[i].stock = *class;
 			g_atomic_pointer_set(&class->open, thumbnail_open);
-			g_atomic_pointer_set(&class->get_info, thumbnail_get_info);
+			g_atomic_pointer_set(&VIPS_OBJECT_CLASS(class)->build, thumbnail_build);
 		}
 	}
 	return NULL;
+}
+
+/* An operation's `source` argument, or NULL. The operation keeps it alive. */
+static const void *
+source_of(void *operation)
+{
+	g_autoptr(GObject) source = NULL;
+
+	if (g_object_class_find_property(G_OBJECT_GET_CLASS(operation), "source"))
+		g_object_get(operation, "source", &source, NULL);
+	return source;
 }
 
 void
 htj2k_thumbnail_notice(VipsForeignLoad *operation)
 {
 	static GOnce once = G_ONCE_INIT;
-	VipsOperation *thumbnail = g_private_get(&getting_info);
+	Pyramid *pyramid = g_private_get(&awaiting_load);
 
 	/* These are the versions whose private code the patch is known to fit. */
 	if (vips_version(0) == 8 && vips_version(1) <= 18)
 		g_once(&once, patch_thumbnailers, NULL);
 
-	/* With one page, thumbnail measures nothing. */
-	if (thumbnail && !vips_object_argument_isset(VIPS_OBJECT(operation), "page") &&
+	/* A custom source may load images of its own. With one page, thumbnail measures nothing. */
+	if (pyramid && !pyramid->first && source_of(operation) == source_of(pyramid->thumbnail) &&
+		!vips_object_argument_isset(VIPS_OBJECT(operation), "page") &&
 		vips_image_get_n_pages(operation->out) > 1)
-		add_pyramid(thumbnail)->first = g_object_ref(operation->out);
+		pyramid->first = g_object_ref(operation->out);
 }

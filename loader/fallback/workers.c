@@ -117,7 +117,6 @@ help(Job *job)
 {
 	job->vacancies--;
 	job->helpers++;
-	pool.helping++;
 	pool.at_work++;
 	unlock_pool();
 
@@ -128,7 +127,6 @@ help(Job *job)
 
 	lock_pool();
 	pool.at_work--;
-	pool.helping--;
 	job->vacancies++;
 	/* The job may be gone as soon as this reaches zero. */
 	if (--job->helpers == 0)
@@ -159,8 +157,11 @@ worker_main(void *unused)
 	for (;;) {
 		Job *job = job_needing_help(NULL);
 
-		if (job)
+		if (job) {
+			pool.helping++;
 			help(job);
+			pool.helping--;
+		}
 		else
 			await_post();
 	}

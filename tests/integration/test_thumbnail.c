@@ -172,6 +172,15 @@ START_TEST(a_palette_is_applied_before_shrinking)
 }
 END_TEST
 
+/* The module's first load does that, too late for a thumbnail that has begun. */
+static void
+change_thumbnail(void)
+{
+	g_autoptr(Encoded) encoded = encoder_encode(&(EncoderOptions){ .width = 8, .height = 8 });
+
+	g_object_unref(module_open(encoded, ""));
+}
+
 static void *
 count_load(void *object, void *count, void *unused)
 {
@@ -195,8 +204,7 @@ START_TEST(one_load_serves_every_page)
 	const char *path = module_write_file("shared.jph", encoded->data, encoded->length);
 	static const int pages[] = { 4, 1, 3, 0 };
 
-	/* The module's first load changes thumbnail. */
-	g_object_unref(module_open(encoded, ""));
+	change_thumbnail();
 	vips_cache_set_max(1000);
 	for (size_t i = 0; i < G_N_ELEMENTS(pages); i++) {
 		int width = (picture.width >> pages[i]) - 9;
@@ -226,6 +234,7 @@ START_TEST(no_decode_outlasts_the_call)
 	void *buffer = g_memdup2(encoded->data, encoded->length);
 	g_autoptr(VipsImage) image = NULL;
 
+	change_thumbnail();
 	vips_concurrency_set(2);
 	assert_vips_ok(vips_thumbnail_buffer(
 		buffer, encoded->length, &image, 700, "option_string", "engine=cpu", NULL));
@@ -239,27 +248,25 @@ START_TEST(no_decode_outlasts_the_call)
 }
 END_TEST
 
-static int
-count_blocks_and_free(void *data, void *area)
-{
-	ck_assert_uint_gt(module_counter("cpu_blocks"), 0);
-	g_free(data);
-	return 0;
-}
-
-START_TEST(a_failure_frees_the_buffer_after_the_decode)
+/* A binding may keep a failed operation until it collects garbage. */
+START_TEST(no_decode_outlasts_a_failed_call)
 {
 	g_autoptr(Encoded) encoded = encoder_encode(&picture);
-	VipsBlob *blob = vips_blob_new(
-		count_blocks_and_free, g_memdup2(encoded->data, encoded->length), encoded->length);
+	VipsBlob *blob = vips_blob_new(NULL, encoded->data, encoded->length);
 	VipsOperation *operation = vips_operation_new("thumbnail_buffer");
 
+	change_thumbnail();
 	vips_concurrency_set(2);
 	g_object_set(operation, "buffer", blob, "width", 700, "option_string", "engine=cpu",
 		"export_profile", "missing.icc", NULL);
 	vips_area_unref(VIPS_AREA(blob));
 	assert_vips_fails(vips_object_build(VIPS_OBJECT(operation)), "missing.icc");
+
+	uint64_t blocks = module_counter("cpu_blocks");
+
+	ck_assert_uint_gt(blocks, 0);
 	g_object_unref(operation);
+	ck_assert_uint_eq(module_counter("cpu_blocks"), blocks);
 }
 END_TEST
 
@@ -268,7 +275,7 @@ START_TEST(a_replaced_file_gives_its_own_pixels)
 {
 	EncoderOptions other = picture;
 
-	other.width = _i ? 1610 : 900;
+	other.width = (int[]){ 900, 1610, 1601 }[_i];
 	other.style.levels = 2 + _i;
 
 	g_autoptr(Encoded) old = encoder_encode(&picture), new = encoder_encode(&other);
@@ -321,8 +328,8 @@ test_suite(void)
 	tcase_add_loop_test(tests, a_palette_is_applied_before_shrinking, 0, N_WAYS);
 	tcase_add_test(tests, one_load_serves_every_page);
 	tcase_add_test(tests, no_decode_outlasts_the_call);
-	tcase_add_test(tests, a_failure_frees_the_buffer_after_the_decode);
-	tcase_add_loop_test(tests, a_replaced_file_gives_its_own_pixels, 0, 2);
+	tcase_add_test(tests, no_decode_outlasts_a_failed_call);
+	tcase_add_loop_test(tests, a_replaced_file_gives_its_own_pixels, 0, 3);
 	tcase_add_test(tests, has_the_metadata_of_a_load);
 	return suite;
 }
