@@ -10,6 +10,10 @@
 /* Neither side of a copy is likely to be in a near cache. */
 #define ROWS_AHEAD 8
 
+/* On a very wide page most blocks pass through, and threads would queue for a single table. */
+#define N_SHARDS 64
+#define SHARD_RUN_LOG2 9
+
 typedef struct {
 	uint32_t x, y; /* In the subband */
 	uint16_t tile, component;
@@ -25,12 +29,18 @@ typedef struct {
 	uint8_t coefficients[];
 } Entry;
 
-struct Htj2kCarry {
+typedef struct {
 	pthread_mutex_t lock;
-	GHashTable *entries;
+	GHashTable *entries; /* NULL until there is one */
+} Shard;
 
-	size_t size, limit;
-	uint64_t window, swept_window;
+struct Htj2kCarry {
+	Shard shards[N_SHARDS];
+
+	size_t limit;
+	atomic_size_t size;
+	_Atomic uint64_t window, swept_window;
+	pthread_mutex_t sweeping;
 };
 
 static guint
@@ -59,6 +69,14 @@ key_of(const Htj2kPlan *plan, const Htj2kBlockJob *job)
 
 	return (Key){ (uint32_t) area.x0, (uint32_t) area.y0, component->tile, component->index,
 		band->resolution, band->orientation };
+}
+
+/* Neighbours in a row share one, since one thread takes them in turn. */
+static Shard *
+shard_of(Htj2kCarry *carry, Key key)
+{
+	key.x >>= SHARD_RUN_LOG2;
+	return &carry->shards[hash_key(&key) % N_SHARDS];
 }
 
 /* Coefficients whose first lies at the top left of `area`. */
@@ -106,8 +124,9 @@ htj2k_carry_new(size_t limit)
 {
 	Htj2kCarry *carry = g_new0(Htj2kCarry, 1);
 
-	pthread_mutex_init(&carry->lock, NULL);
-	carry->entries = g_hash_table_new(hash_key, keys_equal);
+	for (int i = 0; i < N_SHARDS; i++)
+		pthread_mutex_init(&carry->shards[i].lock, NULL);
+	pthread_mutex_init(&carry->sweeping, NULL);
 	carry->limit = limit;
 	return carry;
 }
@@ -119,14 +138,13 @@ release(Entry *entry)
 		g_free(entry);
 }
 
-/* Forgets the blocks that no window since `window` has wanted. */
 static void
-sweep(Htj2kCarry *carry, uint64_t window)
+sweep_shard(Htj2kCarry *carry, Shard *shard, uint64_t window)
 {
 	GHashTableIter iterator;
 	gpointer key;
 
-	g_hash_table_iter_init(&iterator, carry->entries);
+	g_hash_table_iter_init(&iterator, shard->entries);
 	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
 		Entry *entry = key;
 
@@ -138,12 +156,23 @@ sweep(Htj2kCarry *carry, uint64_t window)
 	}
 }
 
+/* Forgets the blocks that no window since `window` has wanted. */
+static void
+sweep(Htj2kCarry *carry, uint64_t window)
+{
+	for (Shard *shard = carry->shards; shard < carry->shards + N_SHARDS && carry->size > 0;
+		 shard++) {
+		pthread_mutex_lock(&shard->lock);
+		if (shard->entries)
+			sweep_shard(carry, shard, window);
+		pthread_mutex_unlock(&shard->lock);
+	}
+}
+
 void
 htj2k_carry_empty(Htj2kCarry *carry)
 {
-	pthread_mutex_lock(&carry->lock);
 	sweep(carry, G_MAXUINT64);
-	pthread_mutex_unlock(&carry->lock);
 }
 
 void
@@ -153,48 +182,63 @@ htj2k_carry_free(Htj2kCarry *carry)
 		return;
 
 	htj2k_carry_empty(carry);
-	g_hash_table_destroy(carry->entries);
-	pthread_mutex_destroy(&carry->lock);
+	for (int i = 0; i < N_SHARDS; i++) {
+		g_clear_pointer(&carry->shards[i].entries, g_hash_table_destroy);
+		pthread_mutex_destroy(&carry->shards[i].lock);
+	}
+	pthread_mutex_destroy(&carry->sweeping);
 	g_free(carry);
 }
 
 void
 htj2k_carry_begin_window(Htj2kCarry *carry)
 {
-	pthread_mutex_lock(&carry->lock);
 	carry->window++;
-	pthread_mutex_unlock(&carry->lock);
 }
 
 /* Evicting the last window's blocks, which this one is about to take, would leave a sweep that is
  * slightly too wide for the carry with no hits at all.
  */
-static bool
+static void
 make_room(Htj2kCarry *carry, size_t cost)
 {
-	if (carry->size + cost > carry->limit && carry->swept_window < carry->window) {
-		sweep(carry, carry->window - 1);
-		carry->swept_window = carry->window;
+	uint64_t window = carry->window;
+
+	if (carry->size + cost <= carry->limit || carry->swept_window >= window)
+		return;
+
+	pthread_mutex_lock(&carry->sweeping);
+	if (carry->swept_window < window) {
+		sweep(carry, window - 1);
+		carry->swept_window = window;
 	}
-	return carry->size + cost <= carry->limit;
+	pthread_mutex_unlock(&carry->sweeping);
 }
 
 static void
 adopt(Htj2kCarry *carry, Entry *entry)
 {
-	pthread_mutex_lock(&carry->lock);
+	Shard *shard = shard_of(carry, entry->key);
 
-	bool wanted = !g_hash_table_contains(carry->entries, entry) && make_room(carry, entry->cost);
+	make_room(carry, entry->cost);
+	entry->window = carry->window;
 
-	if (wanted) {
-		entry->window = carry->window;
-		g_hash_table_add(carry->entries, entry);
-		carry->size += entry->cost;
-	}
-	pthread_mutex_unlock(&carry->lock);
+	bool fits = (carry->size += entry->cost) <= carry->limit;
 
-	if (!wanted)
+	pthread_mutex_lock(&shard->lock);
+	if (!shard->entries)
+		shard->entries = g_hash_table_new(hash_key, keys_equal);
+
+	bool wanted = fits && !g_hash_table_contains(shard->entries, entry);
+
+	if (wanted)
+		g_hash_table_add(shard->entries, entry);
+	pthread_mutex_unlock(&shard->lock);
+
+	if (!wanted) {
+		carry->size -= entry->cost;
 		release(entry);
+	}
 }
 
 /* Returns a reference, or NULL. An entry that lacks some of what is `needed` makes way for a new
@@ -202,9 +246,11 @@ adopt(Htj2kCarry *carry, Entry *entry)
 static Entry *
 find(Htj2kCarry *carry, Key key, Htj2kRect needed, bool keep)
 {
-	pthread_mutex_lock(&carry->lock);
+	Shard *shard = shard_of(carry, key);
 
-	Entry *entry = g_hash_table_lookup(carry->entries, &key);
+	pthread_mutex_lock(&shard->lock);
+
+	Entry *entry = shard->entries ? g_hash_table_lookup(shard->entries, &key) : NULL;
 	bool suffices = entry && htj2k_rect_contains(entry->part, needed);
 
 	if (suffices && keep) {
@@ -212,10 +258,10 @@ find(Htj2kCarry *carry, Key key, Htj2kRect needed, bool keep)
 		entry->window = carry->window;
 	}
 	else if (entry) {
-		g_hash_table_remove(carry->entries, entry);
+		g_hash_table_remove(shard->entries, entry);
 		carry->size -= entry->cost;
 	}
-	pthread_mutex_unlock(&carry->lock);
+	pthread_mutex_unlock(&shard->lock);
 
 	if (entry && !suffices)
 		release(entry);
