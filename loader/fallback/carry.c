@@ -223,7 +223,7 @@ adopt(Htj2kCarry *carry, Entry *entry)
 	make_room(carry, entry->cost);
 	entry->window = carry->window;
 
-	bool fits = (carry->size += entry->cost) <= carry->limit;
+	bool fits = atomic_fetch_add(&carry->size, entry->cost) + entry->cost <= carry->limit;
 
 	pthread_mutex_lock(&shard->lock);
 	if (!shard->entries)
