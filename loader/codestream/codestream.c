@@ -78,8 +78,8 @@ htj2k_codestream_trim(Htj2kCodestream *codestream)
 }
 
 static Htj2kPlan *
-try_plan(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
-	GError **error)
+try_plan(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, int threads,
+	GError **damage, GError **error)
 {
 	g_autoptr(Htj2kPlan) plan = htj2k_allocate(1, sizeof *plan, error);
 	g_auto(Htj2kPeek) peek = { .input = codestream->input, .end = codestream->end };
@@ -89,6 +89,7 @@ try_plan(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GEr
 		.image = &codestream->header.image,
 		.view = view,
 		.damage = damage,
+		.threads = threads,
 		.plan = plan };
 
 	if (!plan)
@@ -114,8 +115,8 @@ distrust_pointers(Htj2kCodestream *codestream)
 
 /* TLM and PLT are only short cuts. If they lead to damage, the codestream gets to speak alone. */
 Htj2kPlan *
-htj2k_plan_new(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
-	GError **error)
+htj2k_plan_new_on_threads(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area,
+	int threads, GError **damage, GError **error)
 {
 	const Htj2kTileSource *source = &codestream->tiles.source;
 
@@ -128,7 +129,7 @@ htj2k_plan_new(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect are
 		bool trusting = source->use_pointers;
 		attempt.salvage &= !trusting;
 
-		Htj2kPlan *plan = try_plan(codestream, &attempt, area, damage, &cause);
+		Htj2kPlan *plan = try_plan(codestream, &attempt, area, threads, damage, &cause);
 		pthread_rwlock_unlock(&codestream->lock);
 		if (plan)
 			return plan;

@@ -74,8 +74,16 @@ Htj2kRect htj2k_image_to_page(const Htj2kImage *image, Htj2kRect area, int page)
 /* Plans a non-empty `area` of the page. Damage to packets that it needs is an error; with
  * `salvage` the blocks affected are empty instead, and `*damage`, if still NULL, says why.
  */
-Htj2kPlan *htj2k_plan_new(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area,
-	GError **damage, GError **error);
+Htj2kPlan *htj2k_plan_new_on_threads(Htj2kCodestream *codestream, const Htj2kView *view,
+	Htj2kRect area, int threads, GError **damage, GError **error);
+
+static inline Htj2kPlan *
+htj2k_plan_new(Htj2kCodestream *codestream, const Htj2kView *view, Htj2kRect area, GError **damage,
+	GError **error)
+{
+	return htj2k_plan_new_on_threads(codestream, view, area, 1, damage, error);
+}
+
 void htj2k_plan_free(Htj2kPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Htj2kPlan, htj2k_plan_free)
 

@@ -41,16 +41,6 @@ htj2k_image_tiles_shown(const Htj2kImage *image, Htj2kRect pixels, int page)
 	return htj2k_rect_is_empty(tiles) ? (Htj2kRect){ 0, 0, 1, 1 } : tiles;
 }
 
-/* A subsampled component can have no sample at all on a small page. It then reads as zero. */
-static bool
-is_absent(const Htj2kPlanner *planner, uint32_t component)
-{
-	const Htj2kImage *image = planner->image;
-
-	return htj2k_rect_is_empty(
-		htj2k_component_area(&image->components[component], image->bounds, planner->view->page));
-}
-
 /* Sets what a tile-component is and which pixels it supplies; returns the samples they show. */
 static Htj2kRect
 place_component(const Htj2kPlanner *planner, uint32_t tile, uint32_t index, Htj2kTileComponent *out)
@@ -256,7 +246,7 @@ plan_transform(const Htj2kPlanner *planner, Htj2kTileComponent *three, GError **
 				"a component transform joins components of different subsampling or wavelets");
 
 	for (int c = 0; c < 3; c++) {
-		three[c].transformed = !is_absent(planner, c);
+		three[c].transformed = !htj2k_planner_is_absent(planner, c);
 		three[c].kind = kind;
 	}
 	return TRUE;
@@ -293,20 +283,10 @@ fill_tile(
 
 	if (!htj2k_tile_load_wanted(tile, &complete, error))
 		return FALSE;
-	if (!complete &&
-		!htj2k_report_damage(planner->view, g_error_copy(tile->damage), planner->damage, error))
-		return FALSE;
-
-	for (uint32_t c = 0; c < planner->plan->n_components; c++) {
-		const Htj2kTileResolution *resolutions =
-			is_absent(planner, c) ? NULL : tile->components[c].resolutions;
-
-		for (int b = 0; b <= 3 * components[c].levels; b++)
-			if (!htj2k_planner_fill_band(planner, components[c].first_band + b,
-					resolutions ? &resolutions[(b + 2) / 3] : NULL, error))
-				return FALSE;
-	}
-	return TRUE;
+	return (complete ||
+			   htj2k_report_damage(
+				   planner->view, g_error_copy(tile->damage), planner->damage, error)) &&
+		htj2k_planner_fill_tile(planner, tile, components[0].first_band, error);
 }
 
 static gboolean
@@ -321,9 +301,10 @@ plan_taken_tile(Htj2kPlanner *planner, Htj2kTile *tile, const Htj2kRect *samples
 
 	plan->n_tiles++;
 	for (uint32_t c = 0; c < plan->n_components; c++)
-		if (!(is_absent(planner, c) ? plan_absent(planner, &components[c], samples[c], error)
-									: plan_levels(planner, &components[c], &tile->components[c],
-										  samples[c], error)))
+		if (!(htj2k_planner_is_absent(planner, c)
+					? plan_absent(planner, &components[c], samples[c], error)
+					: plan_levels(
+						  planner, &components[c], &tile->components[c], samples[c], error)))
 			return FALSE;
 	if (tile->general->has_transform && plan->n_components >= 3 &&
 		!plan_transform(planner, components, error))

@@ -1,11 +1,17 @@
+#include <stdatomic.h>
+
 #include "kernels/status.h"
 #include "loader/codestream/planner.h"
+#include "loader/fallback/workers.h"
 
 #define MAX_CLEANUP_LENGTH 65534
 #define MAX_REFINEMENT_LENGTH 2046
 
 /* The most that a valid block has, so the most pieces too. */
 #define MAX_PASSES (3 * HTJ2K_MAX_PLANES - 2)
+
+/* Fewer are filled in before another thread has woken. */
+#define LEAST_SHARED_BLOCKS 4096
 
 gboolean
 htj2k_report_damage(const Htj2kView *view, GError *cause, GError **damage, GError **error)
@@ -226,11 +232,14 @@ fill_row(Htj2kPlanner *planner, Htj2kBlock *blocks, const Htj2kTileResolution *a
 	return TRUE;
 }
 
-__attribute__((flatten)) gboolean
-htj2k_planner_fill_band(
-	Htj2kPlanner *planner, uint32_t index, const Htj2kTileResolution *resolution, GError **error)
+static __attribute__((flatten)) gboolean
+fill_band(Htj2kPlanner *planner, const Htj2kTile *tile, uint32_t index, GError **error)
 {
 	const Htj2kBand *band = &planner->plan->bands[index];
+	uint32_t component = planner->plan->components[band->component].index;
+	const Htj2kTileResolution *resolution = htj2k_planner_is_absent(planner, component)
+		? NULL
+		: &tile->components[component].resolutions[band->resolution];
 	Htj2kRect cells = htj2k_grid_cells(band->area, band->block_width_log2, band->block_height_log2);
 	int in_precinct = band->orientation == HTJ2K_LL ? 0 : band->orientation - HTJ2K_HL;
 
@@ -244,5 +253,66 @@ htj2k_planner_fill_band(
 				(Htj2kRect){ cells.x0, row, cells.x1, row + 1 }, error))
 			return FALSE;
 	}
+	return TRUE;
+}
+
+typedef struct {
+	const Htj2kPlanner *planner;
+	const Htj2kTile *tile;
+	_Atomic uint64_t n_coded_blocks, coded_bytes;
+	atomic_bool needs_order; /* Pieces are numbered, and damage is found, in the plan's order */
+} Sharing;
+
+/* Last first, since those are the larger. Each has its own copy of the totals. */
+static void
+fill_shared_band(void *data, size_t turn)
+{
+	Sharing *sharing = data;
+	const Htj2kPlan *whole = sharing->planner->plan;
+	Htj2kPlan plan = {
+		.components = whole->components, .bands = whole->bands, .blocks = whole->blocks
+	};
+	Htj2kPlanner planner = { .peek = sharing->planner->peek,
+		.image = sharing->planner->image,
+		.view = &(Htj2kView){ .page = sharing->planner->view->page },
+		.plan = &plan };
+
+	if (sharing->needs_order)
+		return;
+	if (!fill_band(&planner, sharing->tile, whole->n_bands - 1 - turn, NULL) || plan.n_pieces > 0)
+		sharing->needs_order = true;
+	sharing->n_coded_blocks += plan.n_coded_blocks;
+	sharing->coded_bytes += plan.coded_bytes;
+	g_free(plan.pieces);
+}
+
+/* Otherwise the threads that are to decode a large tile would all wait for one. */
+static bool
+fill_in_parallel(Htj2kPlanner *planner, const Htj2kTile *tile, uint32_t first_band)
+{
+	Htj2kPlan *plan = planner->plan;
+	Sharing sharing = { .planner = planner, .tile = tile };
+
+	if (planner->threads < 2 || tile->general->layers > 1 ||
+		plan->n_blocks - plan->bands[first_band].first_block < LEAST_SHARED_BLOCKS)
+		return false;
+
+	htj2k_workers_run(planner->threads, plan->n_bands - first_band, fill_shared_band, &sharing);
+	if (sharing.needs_order)
+		return false;
+	plan->n_coded_blocks += sharing.n_coded_blocks;
+	plan->coded_bytes += sharing.coded_bytes;
+	return true;
+}
+
+gboolean
+htj2k_planner_fill_tile(
+	Htj2kPlanner *planner, const Htj2kTile *tile, uint32_t first_band, GError **error)
+{
+	if (fill_in_parallel(planner, tile, first_band))
+		return TRUE;
+	for (uint32_t band = first_band; band < planner->plan->n_bands; band++)
+		if (!fill_band(planner, tile, band, error))
+			return FALSE;
 	return TRUE;
 }

@@ -10,6 +10,7 @@ typedef struct {
 	const Htj2kImage *image;
 	const Htj2kView *view;
 	GError **damage;
+	int threads;
 
 	Htj2kPlan *plan;
 	uint32_t component_capacity, resolution_capacity, band_capacity;
@@ -19,9 +20,19 @@ typedef struct {
 /* plan.c: fills in a plan that has only its area, packing and n_components set. */
 gboolean htj2k_planner_run(Htj2kPlanner *planner, GError **error);
 
-/* plan_blocks.c: fills in a band's blocks. Without a `resolution` they are all empty. */
-gboolean htj2k_planner_fill_band(
-	Htj2kPlanner *planner, uint32_t band, const Htj2kTileResolution *resolution, GError **error);
+/* A subsampled component can have no sample at all on a small page. It then reads as zero. */
+static inline bool
+htj2k_planner_is_absent(const Htj2kPlanner *planner, uint32_t component)
+{
+	const Htj2kImage *image = planner->image;
+
+	return htj2k_rect_is_empty(
+		htj2k_component_area(&image->components[component], image->bounds, planner->view->page));
+}
+
+/* plan_blocks.c: fills in the blocks of the plan's last tile, whose bands begin at `first_band`. */
+gboolean htj2k_planner_fill_tile(
+	Htj2kPlanner *planner, const Htj2kTile *tile, uint32_t first_band, GError **error);
 
 /* Takes `cause`. With `salvage` it keeps the first as the damage and returns TRUE. */
 gboolean htj2k_report_damage(const Htj2kView *view, GError *cause, GError **damage, GError **error);

@@ -87,8 +87,8 @@ static gboolean
 decode_part(
 	const Htj2kRequest *request, Htj2kRect part, uint8_t *pixels, GError **damage, GError **error)
 {
-	g_autoptr(Htj2kPlan) plan =
-		htj2k_plan_new(request->codestream, &request->view, part, damage, error);
+	g_autoptr(Htj2kPlan) plan = htj2k_plan_new_on_threads(
+		request->codestream, &request->view, part, request->threads, damage, error);
 
 	if (!plan)
 		return FALSE;

@@ -145,6 +145,37 @@ START_TEST(threads_share_one_index)
 }
 END_TEST
 
+/* Two tiles of over 4096 blocks: whole, cut short in the second, and with some classic blocks. */
+START_TEST(threads_make_the_same_plan)
+{
+	EncoderOptions options = { 400, 160, .tile_width = 200, .n_components = 3,
+		.style = { .levels = 3, 2, 2, .coder = _i == 2 ? ENCODER_MIXED : ENCODER_HT },
+		.picture = ENCODER_PICTURE_NOISE };
+	g_autoptr(Encoded) encoded = encoder_encode(&options);
+	Htj2kInput input = { encoded->length - (_i == 1 ? 3 : 0), encoded->data };
+	g_autoptr(Htj2kCodestream) codestream = htj2k_codestream_open(&input, 0, input.length, NULL);
+	Htj2kView view = { .packing = { 1, 0 }, .salvage = true };
+	Htj2kRect area = { 0, 0, options.width, options.height };
+	g_autoptr(GError) damage = NULL, expected_damage = NULL;
+	g_autoptr(Htj2kPlan) plan =
+		htj2k_plan_new_on_threads(codestream, &view, area, 4, &damage, NULL);
+	g_autoptr(Htj2kPlan) expected = htj2k_plan_new(codestream, &view, area, &expected_damage, NULL);
+
+	ck_assert(plan && expected && (damage != NULL) == (_i == 1));
+	ck_assert_pstr_eq(
+		damage ? damage->message : NULL, expected_damage ? expected_damage->message : NULL);
+	ck_assert_uint_eq(plan->n_blocks, expected->n_blocks);
+	ck_assert_uint_eq(plan->n_pieces, expected->n_pieces);
+	ck_assert_uint_eq(plan->n_coded_blocks, expected->n_coded_blocks);
+	ck_assert_uint_eq(plan->coded_bytes, expected->coded_bytes);
+	for (uint32_t i = 0; i < plan->n_bands; i++)
+		ck_assert(plan->bands[i].has_data == expected->bands[i].has_data);
+	for (uint32_t i = 0; i < plan->n_blocks; i++)
+		if (memcmp(&plan->blocks[i], &expected->blocks[i], offsetof(Htj2kBlock, skipped) + 1) != 0)
+			ck_abort_msg("block %u differs", i);
+}
+END_TEST
+
 Suite *
 test_suite(void)
 {
@@ -154,5 +185,6 @@ test_suite(void)
 	tcase_add_loop_test(tests, tlm_and_plt_spare_the_walk, 0, 2);
 	tcase_add_loop_test(tests, offsets_may_pass_4_gib, 0, 4);
 	tcase_add_loop_test(tests, threads_share_one_index, 0, 2);
+	tcase_add_loop_test(tests, threads_make_the_same_plan, 0, 3);
 	return suite;
 }
