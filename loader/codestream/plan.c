@@ -48,7 +48,7 @@ place_component(const Htj2kPlanner *planner, uint32_t tile, uint32_t index, Htj2
 	const Htj2kImage *image = planner->image;
 	const Htj2kComponent *c = &image->components[index];
 	Htj2kRect window = planner->plan->area;
-	Htj2kRect whole = htj2k_component_area(c, image->bounds, planner->view->page);
+	Htj2kRect whole = planner->wholes[index];
 	Htj2kRect own =
 		htj2k_component_area(c, htj2k_image_tile_bounds(image, tile), planner->view->page);
 	int repeat_x = c->dx / image->finest_dx, repeat_y = c->dy / image->finest_dy;
@@ -381,13 +381,20 @@ reserve_likely(Htj2kPlanner *planner, Htj2kRect tiles, GError **error)
 gboolean
 htj2k_planner_run(Htj2kPlanner *planner, GError **error)
 {
-	g_autofree Htj2kRect *samples =
-		htj2k_allocate(planner->plan->n_components, sizeof *samples, error);
+	uint32_t n_components = planner->plan->n_components;
+	g_autofree Htj2kRect *samples = htj2k_allocate(n_components, 2 * sizeof *samples, error);
 	Htj2kRect tiles =
 		htj2k_image_tiles_shown(planner->image, planner->plan->area, planner->view->page);
 
 	if (!samples || !reserve_likely(planner, tiles, error))
 		return FALSE;
+
+	Htj2kRect *wholes = samples + n_components;
+
+	for (uint32_t c = 0; c < n_components; c++)
+		wholes[c] = htj2k_component_area(
+			&planner->image->components[c], planner->image->bounds, planner->view->page);
+	planner->wholes = wholes;
 	for (int64_t row = tiles.y0; row < tiles.y1; row++)
 		for (int64_t column = tiles.x0; column < tiles.x1; column++)
 			if (!plan_tile(planner, row * planner->image->tiles_across + column, samples, error))

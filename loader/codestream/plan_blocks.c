@@ -273,8 +273,8 @@ fill_shared_band(void *data, size_t turn)
 		.components = whole->components, .bands = whole->bands, .blocks = whole->blocks
 	};
 	Htj2kPlanner planner = { .peek = sharing->planner->peek,
-		.image = sharing->planner->image,
-		.view = &(Htj2kView){ .page = sharing->planner->view->page },
+		.wholes = sharing->planner->wholes,
+		.view = &(Htj2kView){ .salvage = false },
 		.plan = &plan };
 
 	if (sharing->needs_order)

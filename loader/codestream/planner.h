@@ -11,6 +11,7 @@ typedef struct {
 	const Htj2kView *view;
 	GError **damage;
 	int threads;
+	const Htj2kRect *wholes; /* All that each component has on the page */
 
 	Htj2kPlan *plan;
 	uint32_t component_capacity, resolution_capacity, band_capacity;
@@ -24,10 +25,7 @@ gboolean htj2k_planner_run(Htj2kPlanner *planner, GError **error);
 static inline bool
 htj2k_planner_is_absent(const Htj2kPlanner *planner, uint32_t component)
 {
-	const Htj2kImage *image = planner->image;
-
-	return htj2k_rect_is_empty(
-		htj2k_component_area(&image->components[component], image->bounds, planner->view->page));
+	return htj2k_rect_is_empty(planner->wholes[component]);
 }
 
 /* plan_blocks.c: fills in the blocks of the plan's last tile, whose bands begin at `first_band`. */
